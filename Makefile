@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test export reference benchmark
+
+demo: .venv/.installed
+	$(BIN)/tfga demo
+
+test: .venv/.installed-dev
+	$(BIN)/python scripts/check_exports.py
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	OMP_NUM_THREADS=1 MPLBACKEND=agg $(BIN)/nbdev_test --n_workers 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
+
+export: .venv/.installed-dev
+	$(BIN)/nbdev-export
+
+benchmark: reference
+	$(BIN)/python benchmarks/mossformer2.py
+
+# MossFormer2 by its makers, the oracle for parity and speed. Its own requirements are heavy and not needed.
+reference: .reference/clearvoice
+.reference/clearvoice: | .venv/.installed-dev
+	$(BIN)/pip install -q --no-deps --target .reference clearvoice==0.1.2 torchinfo einops rotary-embedding-torch==0.8.3
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: settings.ini pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e .
+	touch $@
+
+.venv/.installed-dev: settings.ini pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e ".[dev]"
+	touch $@ .venv/.installed

@@ -1,0 +1,35 @@
+"""Neuro-steered speaker extraction: from two talkers and a listener's EEG, return the attended talker."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that importing the package does not import torch.
+_HOMES = {
+    "TFGANet": "extraction.tfga_net",
+    "evaluate": "experiments.evaluation",
+    "extract": "use.extract",
+    "load_trials": "recordings.store",
+    "si_sdr": "signals.si_sdr",
+    "train": "experiments.training",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from tfga_nb.experiments.evaluation import evaluate as evaluate
+    from tfga_nb.experiments.training import train as train
+    from tfga_nb.extraction.tfga_net import TFGANet as TFGANet
+    from tfga_nb.recordings.store import load_trials as load_trials
+    from tfga_nb.signals.si_sdr import si_sdr as si_sdr
+    from tfga_nb.use.extract import extract as extract
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tfga_nb' has no attribute {name!r}")
+    return getattr(import_module(f"tfga_nb.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
