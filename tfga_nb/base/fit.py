@@ -82,7 +82,7 @@ class _Round(Dataset[Any]):
     def __getitem__(self, index: int) -> Any:
         return self.batch(self.numbers[index], self.progress + index * self.progress_per_batch)
 
-# %% ../../nbs/0_base/04_fit.ipynb #87b3c0f0
+# %% ../../nbs/0_base/04_fit.ipynb #87c45aa5
 class _Learner(lightning.LightningModule):
     def __init__(self, model: nn.Module, task: Task, schedule: Schedule, folder: Path, workers: int) -> None:
         super().__init__()
@@ -152,6 +152,8 @@ class _Learner(lightning.LightningModule):
         self.bar.close()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        # The round is over. Lightning would count it as still running, and resume with one stray step.
+        del checkpoint["loops"]["fit_loop"]["epoch_loop.batch_progress"]
         finished = bool(self.trainer.should_stop or self.global_step >= self.schedule.steps)
         checkpoint.update(history=self.history, best=self.best, run=self.description(), finished=finished)
 

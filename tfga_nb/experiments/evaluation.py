@@ -6,7 +6,7 @@
 __all__ = ['log', 'OWN', 'CONTROLS', 'NAMES', 'segment_starts', 'eeg_from_elsewhere', 'score_estimates', 'run_segments',
            'interval', 'Evaluation', 'evaluate']
 
-# %% ../../nbs/5_experiments/52_evaluation.ipynb #3c529950
+# %% ../../nbs/5_experiments/52_evaluation.ipynb #4422a89b
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ from tqdm.auto import tqdm
 from ..base.files import PathLike
 from ..base.hardware import best_device
 from .segments import cut_segment, labelled_starts
-from ..extraction.tfga_net import TFGANet
+from ..extraction.tfga_net import WINDOW_SECONDS, TFGANet
 from ..recordings.store import as_trials
 from ..recordings.trial import Trial
 from ..signals.audio import Array
@@ -99,7 +99,7 @@ def interval(scores: pd.DataFrame, column: str) -> dict[str, Any]:
     margin = stats.t.ppf(0.975, len(means) - 1) * means.sem()
     return {"over": f"{units[-1]}s", "low": float(means.mean() - margin), "high": float(means.mean() + margin)}
 
-# %% ../../nbs/5_experiments/52_evaluation.ipynb #b6c5ab48
+# %% ../../nbs/5_experiments/52_evaluation.ipynb #79cfb0f1
 NAMES = ["listener", "trial", "start_seconds"]
 
 
@@ -109,6 +109,7 @@ class Evaluation:
 
     scores: pd.DataFrame
     data: str  # "simulated EEG" or "recorded EEG"
+    segment_seconds: float
 
     def with_eeg(self, eeg: str) -> pd.DataFrame:
         return self.scores[self.scores["eeg"] == eeg].drop(columns="eeg")
@@ -136,6 +137,7 @@ class Evaluation:
         own, quick = self.with_eeg(OWN), [*NAMES, "right_talker", "si_sdr", "si_sdr_improvement"]
         return {
             "data": self.data,
+            "segment_seconds": self.segment_seconds,
             **means(own),
             "intervals": {column: interval(own, column) for column in ("si_sdr_improvement", "right_talker")},
             "listeners": {name: means(rows) for name, rows in own.groupby("listener", sort=False)},
@@ -153,7 +155,10 @@ class Evaluation:
         columns = [*summary["missing"], "si_sdr_improvement_when_right", "segments"]
         table = pd.DataFrame([[row.get(name) for name in columns] for row in rows.values()], list(rows), columns, float)
         table.columns = [name.replace("si_sdr_improvement", "si_sdri") for name in columns]
-        lines = [f"Scores on {self.data}:", table.round(2).astype({"segments": int}).to_string(na_rep="-")]
+        lines = [
+            f"Scores on {self.data}, in segments of {self.segment_seconds:g} s:",
+            table.round(2).astype({"segments": int}).to_string(na_rep="-"),
+        ]
         for name, bounds in summary["intervals"].items():
             if bounds["low"] is not None:
                 lines.append(
@@ -162,19 +167,22 @@ class Evaluation:
         lines += [f"{name} is missing for {count} segments." for name, count in summary["missing"].items() if count]
         return "\n".join([*lines, summary["verdict"]])
 
-# %% ../../nbs/5_experiments/52_evaluation.ipynb #91ada687
+# %% ../../nbs/5_experiments/52_evaluation.ipynb #6504902b
 def evaluate(
     data: PathLike | Iterable[Trial],
     model: TFGANet | PathLike,
-    seconds: float = 4,
+    seconds: float | None = None,
     controls: bool = True,
     perceptual: bool = True,
     include_used: bool = False,
     pesq_mode: PesqMode = "wb",
     seed: int = 0,
 ) -> Evaluation:
-    """Score `model` on segments of `seconds`. Trials that its training used are left out unless `include_used`."""
-    if not 0.5 <= seconds <= LONGEST_SEGMENT_SECONDS:
+    """Score `model` on segments. Trials that its training used are left out unless `include_used`.
+
+    Segments last as long as the windows of `extract` unless told otherwise; less where no trial would hold two.
+    """
+    if seconds is not None and not 0.5 <= seconds <= LONGEST_SEGMENT_SECONDS:
         raise ValueError(f"Segments must last 0.5 to {LONGEST_SEGMENT_SECONDS} s, not {seconds:g}.")
     model = model if isinstance(model, TFGANet) else TFGANet.from_pretrained(model).to(best_device())
     given, used = as_trials(data, model.recipe), set(() if include_used else model.used_trials)
@@ -183,6 +191,7 @@ def evaluate(
         raise ValueError("The model's training used every one of these trials; give others, or pass --include-used.")
     if len(trials) < len(given):
         log.info("Scoring the %d of %d trials that training did not use.", len(trials), len(given))
+    seconds = seconds or min(WINDOW_SECONDS, max(max((trial.seconds for trial in trials), default=0) // 2, 1))
     if not (count := sum(len(segment_starts(trial, seconds)) for trial in trials)):
         raise ValueError(f"No trial has {seconds:g} s of labelled attention in a row; use shorter --seconds.")
     settings = {"rate_hz": model.audio_rate_hz, "perceptual": perceptual, "pesq_mode": pesq_mode}
@@ -190,4 +199,4 @@ def evaluate(
     workers = min(cpu_count(), 8) if perceptual and count > 200 else 1  # starting them takes seconds
     scored = Parallel(workers)(delayed(score_estimates)(*segment, **settings) for segment in segments)
     kind = "simulated EEG" if any(trial.simulated for trial in trials) else "recorded EEG"
-    return Evaluation(pd.DataFrame([row for rows in scored for row in rows]), kind)
+    return Evaluation(pd.DataFrame([row for rows in scored for row in rows]), kind, seconds)

@@ -22,7 +22,7 @@ from ..extraction.eeg_encoder import envelope_correlation
 from ..extraction.tfga_net import TFGANet
 from ..signals.si_sdr import si_sdr, si_sdr_loss
 
-# %% ../../nbs/5_experiments/51_extractor_fit.ipynb #745791b7
+# %% ../../nbs/5_experiments/51_extractor_fit.ipynb #fec19121
 def spectral_snr(estimate: Tensor, target: Tensor) -> Tensor:
     """`(batch,)`: the signal-to-error ratio in dB between square-rooted magnitude spectrograms."""
 
@@ -56,7 +56,8 @@ class Plan:
         estimate = model.steer(batch.mixture, cue)
         loss = si_sdr_loss(estimate, batch.target)
         if self.spectral_weight:
-            loss = loss - self.spectral_weight * spectral_snr(estimate, batch.target).mean()
+            fading = min(1, 1.8 - 1.6 * progress)  # to a fifth over the second half
+            loss = loss - fading * self.spectral_weight * spectral_snr(estimate, batch.target).mean()
         if self.envelope_weight:
             loss = loss - self.envelope_weight * envelope_correlation(cue, batch.target_envelope).mean()
         return loss

@@ -56,7 +56,7 @@ def adapt(model: TFGANet, recipe: Recipe) -> TFGANet:
     log.info("Kept the audio weights. Rebuilt for this EEG: %s", ", ".join(rebuilt) or "nothing")
     return adapted
 
-# %% ../../nbs/5_experiments/53_training.ipynb #f805fd62
+# %% ../../nbs/5_experiments/53_training.ipynb #e6c096e3
 def train(
     data: PathLike | Iterable[Trial],
     out: PathLike | None = None,
@@ -138,9 +138,9 @@ def cross_validate(
         if not (fresh := [trial for trial in split.test if trial not in scored]):
             continue
         model = train(trials, Path(out, f"fold{fold}"), protocol=protocol, fold=fold, seed=seed, **settings)
-        results.append(evaluate(fresh, model))
+        results.append(evaluate(fresh, model, results[0].segment_seconds if results else None))
         scored.update(fresh)
-    pooled = Evaluation(pd.concat([result.scores for result in results], ignore_index=True), results[0].data)
+    pooled = replace(results[0], scores=pd.concat([result.scores for result in results], ignore_index=True))
     write_csv(
         Path(out, "scores.csv"),
         pooled.scores.assign(model=settings.get("preset", "small"), data=pooled.data, seed=seed),

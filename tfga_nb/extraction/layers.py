@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-# %% ../../nbs/3_extraction/34_layers.ipynb #13e1046e
+# %% ../../nbs/3_extraction/34_layers.ipynb #1d900516
 class _Depthwise(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, taps: Tensor) -> Tensor:
@@ -23,7 +23,7 @@ class _Depthwise(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
         x, taps = ctx.saved_tensors
-        grad, (width, length) = grad.contiguous(), taps.shape
+        grad, (width, length) = grad.to(x.dtype).contiguous(), taps.shape
         x_column, grad_column = (signal[:, :, None].permute(0, 3, 1, 2) for signal in (x, grad))
         grad_taps = nn.grad.conv2d_weight(x_column, (width, 1, length, 1), grad_column, 1, (length // 2, 0), 1, width)
         return _filter_as_row(grad, taps.flip(1)), grad_taps.view_as(taps)
@@ -55,7 +55,7 @@ def random_taps(width: int, length: int) -> nn.Parameter:
     """Taps as torch starts a convolution."""
     return nn.Parameter(torch.empty(width, length).uniform_(-1, 1) / length**0.5)
 
-# %% ../../nbs/3_extraction/34_layers.ipynb #1bf20be3
+# %% ../../nbs/3_extraction/34_layers.ipynb #ff98c5b4
 class _PReLU(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, slope: Tensor) -> Tensor:
@@ -65,6 +65,7 @@ class _PReLU(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
         x, slope = ctx.saved_tensors
+        grad = grad.to(x.dtype)  # under mixed precision the two can differ
         where_positive = torch.ops.aten.threshold_backward(grad, x, 0)
         return where_positive.lerp_(grad, slope), x.clamp(max=0).mul_(grad).sum_to_size(slope.shape)
 

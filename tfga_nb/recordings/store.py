@@ -33,7 +33,7 @@ from ..signals.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
-# %% ../../nbs/2_recordings/28_store.ipynb #73f6fd5e
+# %% ../../nbs/2_recordings/28_store.ipynb #87a7a70d
 STORE_FILE, STORE_FORMAT = "store.json", ("prepared store", 1)
 ENDING = ".safetensors"
 
@@ -53,7 +53,7 @@ def _write_trial(folder: Path, stamp: str, trial: Trial, notes: list[str]) -> No
         arrays = {"talkers": trial.talkers[:: -1 if swapped else 1], "mixture": trial.recorded_mixture}
         mixture = None if trial.recorded_mixture is None else digest(trial.recorded_mixture)
         audio = digest(repr((sorted(trial.sounds), trial.talkers.shape, trial.audio_rate_hz, mixture)))
-        if not (folder / "audio" / f"{audio}{ENDING}").exists():
+        if not _is_whole(folder / "audio" / f"{audio}{ENDING}"):
             _write_arrays(folder / "audio" / f"{audio}{ENDING}", arrays)
     arrays = {"eeg": trial.eeg, "attended": trial.attended, "envelopes": trial.envelopes()}
     description = {"trial": description, "audio": audio, "swapped": swapped, "notes": notes}
@@ -68,14 +68,13 @@ def _stamp(recording: Recording, row: Row, recipe: Recipe, audio_rate_hz: int) -
     return digest(repr((replace(row, audio=(), mixture=None), envelopes, states, recipe, audio_rate_hz, STORE_FORMAT)))
 
 
-def _is_done(folder: Path, stamp: str) -> bool:
+def _is_whole(path: Path) -> bool:
+    """Whether a file opens and, if it is a trial, its audio too."""
     try:
-        audio = _read_description(folder / "trials" / f"{stamp}{ENDING}")["audio"]
-        if audio:
-            _read_description(folder / "audio" / f"{audio}{ENDING}")
+        audio = (_read_description(path) or {}).get("audio")
     except ValueError:
         return False
-    return True
+    return not audio or _is_whole(path.parent.parent / "audio" / f"{audio}{ENDING}")
 
 
 @contextmanager
@@ -96,7 +95,7 @@ def _prepare_recording(opener: Callable[[], Recording], recipe: Recipe, audio_ra
     recording, stamps, cleaning = opener(), [], None
     for row in recording.rows:
         stamps.append(_stamp(recording, row, recipe, audio_rate_hz))
-        if _is_done(folder, stamps[-1]):
+        if _is_whole(folder / "trials" / f"{stamps[-1]}{ENDING}"):
             continue
         with _collected_warnings() as notes:
             trial = read_trial(recording.raw, row, recipe, audio_rate_hz)
@@ -135,7 +134,7 @@ def _remove_outdated(folder: Path, descriptions: list[dict[str, Any]], stamps: l
     """Delete earlier forms of the present trials. Other trials stay, in case they are asked for again."""
     present = {(one["trial"]["listener"], one["trial"]["name"]) for one in descriptions}
     wanted_audio, pattern = set(), "[0-9a-f]" * 16 + ENDING
-    for file in (folder / "trials").glob(pattern):
+    for file in filter(_is_whole, (folder / "trials").glob(pattern)):
         description = _read_description(file)
         if file.stem not in stamps and (description["trial"]["listener"], description["trial"]["name"]) in present:
             file.unlink()

@@ -136,7 +136,7 @@ class Cells:
             raise self.error(column, "give one number")
         return numbers[0] if numbers else None
 
-# %% ../../nbs/2_recordings/27_table.ipynb #64e0f819
+# %% ../../nbs/2_recordings/27_table.ipynb #3ca90944
 SIDES = {"a": 0, "left": 0, "l": 0, "talker_a": 0, "b": 1, "right": 1, "r": 1, "talker_b": 1}
 
 
@@ -214,7 +214,9 @@ def read_table(
         raw = open_eeg(file)
         openers.append(partial(open_recording, file, pin_rows(raw, rows)))
         headers.append(raw.info)
-    recipe = recipe or Recipe(place_channels(headers, montage, exclude, reference), reference=tuple(reference))
+    recipe = recipe or Recipe(
+        place_channels(headers, montage, exclude, reference), notch_hz=50, reference=tuple(reference)
+    )
     return Dataset(openers, recipe)
 
 # %% ../../nbs/2_recordings/27_table.ipynb #ea7cfc26

@@ -6,8 +6,9 @@
 __all__ = ['log', 'SHORTEST_CLEANING_SECONDS', 'LONGEST_CLEANING_SECONDS', 'find_bad_channels', 'is_artefact',
            'artefact_projection', 'Cleaning', 'fit_cleaning', 'fit_cleaning_to_file']
 
-# %% ../../nbs/1_signals/14_cleaning.ipynb #7c4d941f
+# %% ../../nbs/1_signals/14_cleaning.ipynb #2940801f
 import logging
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -32,7 +33,7 @@ def find_bad_channels(eeg: Array, montage: Montage) -> list[int]:
     worst = np.argsort(-straying)[: len(eeg) // 10]
     return sorted(int(channel) for channel in worst if straying[channel] > 5 * np.median(straying))
 
-# %% ../../nbs/1_signals/14_cleaning.ipynb #8828cd49
+# %% ../../nbs/1_signals/14_cleaning.ipynb #02025e4d
 def is_artefact(topography: NDArray[np.float64], course: Array, rate_hz: float, montage: Montage) -> bool:
     """Whether one independent component comes from the eyes or a muscle."""
     share = (topography - np.median(topography)) ** 2
@@ -55,7 +56,10 @@ def artefact_projection(eeg: Array, rate_hz: float, montage: Montage) -> tuple[N
     if count < 2:
         return np.eye(len(eeg)), 0
     ica = mne.preprocessing.ICA(count, random_state=0, max_iter=200, fit_params={"tol": 1e-3}, verbose="error")
-    ica.fit(as_raw(eeg, rate_hz, montage.names), decim=1 + eeg.shape[1] // 40_000, verbose="error")
+    with warnings.catch_warnings():
+        # Gaussian background has no best rotation, so it never settles. Artefacts are far from Gaussian, and do.
+        warnings.filterwarnings("ignore", "FastICA did not converge")
+        ica.fit(as_raw(eeg, rate_hz, montage.names), decim=1 + eeg.shape[1] // 40_000, verbose="error")
     mixing, unmixing = ica.get_components(), ica.unmixing_matrix_ @ ica.pca_components_[:count]
     courses = (unmixing @ eeg).astype(np.float32)
     found = [index for index in range(count) if is_artefact(mixing[:, index], courses[index], rate_hz, montage)]

@@ -100,7 +100,7 @@ def score_command(
         note = f"  ({missing[name]} of {segments} segments could not be scored)" if missing.get(name) else ""
         print(f"{name:20}{'missing' if value is None else f'{value:.3f}'}{note}")
 
-# %% ../../nbs/6_use/69_cli.ipynb #3b2a608f
+# %% ../../nbs/6_use/69_cli.ipynb #09da692b
 @app.command("simulate")
 def simulate_command(
     out: Path,
@@ -148,28 +148,34 @@ def prepare_command(
     montage: Annotated[str | None, Option(help="table: a standard montage's name, or a file of positions.")] = None,
     exclude: Annotated[list[str] | None, many("table: channels that are not EEG, such as 'EXG*'.")] = None,
     reference: Annotated[list[str] | None, many("'average', or the channels to subtract.")] = None,
-    mains: Annotated[float | None, Option(help="The mains frequency to notch out, in Hz. Default: 50.")] = None,
+    mains: Annotated[float | None, Option(help="The mains frequency to notch out, in Hz.")] = None,
     clean: Annotated[bool, Option(help="Repair noisy channels and remove eye and muscle components.")] = True,
     listeners: Annotated[list[str] | None, many("Only these listeners.", "--listeners", "--listener")] = None,
     trials: Annotated[list[str] | None, many("Only these trials.", "--trials", "--trial")] = None,
     audio: Annotated[Path | None, Option(help="cocktail: the folder of audio, which is not in the download.")] = None,
     keys: Annotated[str | None, Option(help="ms-aasd: the key codes, as 'male=CODE,female=CODE'.")] = None,
     first_code: Annotated[int | None, Option(help="ms-aasd: the code that starts stimulus 001.")] = None,
+    sample_format: Annotated[str | None, Option(help="aasd, ms-aasd: int16 or int32, if not detected.")] = None,
     audio_rate: Annotated[int, Option(min=8_000, max=48_000)] = 16_000,
     workers: Annotated[int | None, Option(min=1, help="Default: one for each core, at most 8.")] = None,
 ) -> None:
     """Filter, clean and store a dataset for training. Run it again to resume or update."""
     from tfga_nb.recordings.datasets import open_dataset
-
     from tfga_nb.recordings.store import prepare
 
     lists = {"exclude": exclude, "reference": reference, "listeners": listeners, "trials": trials}
     options = {name: split_commas(values) for name, values in lists.items()}
-    others = {"montage": montage, "audio": audio, "keys": keys, "first_code": first_code}
+    others = {
+        "montage": montage,
+        "audio": audio,
+        "keys": keys,
+        "first_code": first_code,
+        "sample_format": sample_format,
+    }
     given: dict[str, Any] = {name: value for name, value in {**options, **others}.items() if value}
     prepare(open_dataset(kind, source, mains_hz=mains, clean=clean, **given), out, audio_rate, workers)
 
-# %% ../../nbs/6_use/69_cli.ipynb #079a10de
+# %% ../../nbs/6_use/69_cli.ipynb #de3f511b
 @app.command("train")
 def train_command(
     data: Data,
@@ -202,7 +208,7 @@ def train_command(
 def evaluate_command(
     data: Data,
     model: Model,
-    seconds: Annotated[float, Option(help="The length of each scored segment.")] = 4,
+    seconds: Annotated[float | None, Option(help="Of each segment. Default: 8, or less for short trials.")] = None,
     controls: Annotated[bool, Option(help="Repeat with EEG from another moment and another listener.")] = True,
     perceptual: Annotated[bool, Option(help="Include STOI, ESTOI and PESQ, which take most of the time.")] = True,
     include_used: Annotated[bool, Option("--include-used", help="Also score the trials that training used.")] = False,

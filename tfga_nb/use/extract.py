@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SHORTEST_SECONDS', 'load_mixture', 'load_eeg', 'prepare_clip', 'match_level', 'extract', 'run_in_windows']
 
-# %% ../../nbs/6_use/60_extract.ipynb #c0bfa95b
+# %% ../../nbs/6_use/60_extract.ipynb #302a7c60
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ..base.files import PathLike
 from ..base.hardware import best_device, fastest_precision
-from ..extraction.tfga_net import TFGANet
+from ..extraction.tfga_net import WINDOW_SECONDS, TFGANet
 from ..recordings.speech import at_level
 from ..signals.audio import Array, below_full_scale, check_audio, read_audio, resample
 from ..signals.cleaning import fit_cleaning_to_file
@@ -62,7 +62,7 @@ def match_level(estimate: Array, mixture: Array) -> Array:
     along, energy = (np.einsum("i,i", signal, estimate, dtype=np.float64) for signal in (mixture, estimate))
     return estimate * np.float32(along / (energy + 1e-20))
 
-# %% ../../nbs/6_use/60_extract.ipynb #4f331600
+# %% ../../nbs/6_use/60_extract.ipynb #d9f0af80
 SHORTEST_SECONDS = 0.1
 
 
@@ -77,7 +77,7 @@ def extract(
     eeg_event: str | None = None,
     eeg_start: float = 0.0,
     eeg_end: float | None = None,
-    window_seconds: float = 8.0,
+    window_seconds: float = WINDOW_SECONDS,
 ) -> Array:
     """The attended talker, as mono audio with the mixture's rate and length.
 

@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 from ..base.files import ASSETS, PathLike, write_text
 from ..signals.audio import Array, below_full_scale
 
-# %% ../../nbs/6_use/61_report.ipynb #75d52b60
+# %% ../../nbs/6_use/61_report.ipynb #b31674b2
 @dataclass(frozen=True)
 class Clip:
     """One sound on the page."""
@@ -38,7 +38,9 @@ class Clip:
         figure, file = Figure(figsize=(5.6, 1.9), layout="constrained"), io.BytesIO()
         axis, frame = figure.subplots(), round(0.032 * self.rate_hz)
         with np.errstate(divide="ignore"):  # digital silence has no logarithm
-            axis.specgram(self.audio, frame, self.rate_hz, noverlap=frame // 2, cmap="magma", vmin=-90, vmax=-40)
+            axis.specgram(
+                self.audio, NFFT=frame, Fs=self.rate_hz, noverlap=frame // 2, cmap="magma", vmin=-90, vmax=-40
+            )
         axis.set(xlabel="time (s)", ylabel="Hz", ylim=(0, 4_000), facecolor="black")
         figure.savefig(file, format="jpeg", dpi=130)
         return data_address("image/jpeg", file)

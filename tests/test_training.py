@@ -1,0 +1,102 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+import torch
+
+from tfga_nb import TFGANet, evaluate, load_trials, train
+from tfga_nb.base.fit import Schedule
+from tfga_nb.experiments.extractor_fit import Plan
+from tfga_nb.experiments.training import default_plan
+from tfga_nb.recordings.simulate import simulate_trials
+from tfga_nb.recordings.splits import make_splits
+from tfga_nb.recordings.store import prepare
+from tfga_nb.recordings.table import read_table, write_table
+
+# Run where the libraries that read and clean files cannot be imported, as on a bare cluster.
+TRAINING_PROGRAM = """
+import sys
+sys.modules.update(dict.fromkeys(["mne", "soundfile", "soxr", "pesq", "pystoi"]))
+from tfga_nb import train
+from tfga_nb.base.fit import Schedule
+from tfga_nb.experiments.extractor_fit import Plan
+train(sys.argv[1], sys.argv[2], plan=Plan(Schedule(steps=16, steps_per_round=2, optimizer="muon"), 2, (1,)))
+"""
+
+
+@pytest.fixture(scope="module")
+def store(speech, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    write_table(simulate_trials(speech, listeners=2, trials=3, seconds=8), folder)
+    prepare(read_table(folder), folder / "store", workers=1)
+    return folder / "store"
+
+
+def test_a_killed_run_resumes_to_the_same_weights(store, tmp_path):
+    def command(name):
+        return [sys.executable, "-c", TRAINING_PROGRAM, store, tmp_path / name]
+
+    subprocess.run(command("unbroken"), check=True)
+    with subprocess.Popen(command("killed")) as process:
+        while not (tmp_path / "killed" / "history.csv").exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(getattr(signal, "SIGKILL", signal.SIGTERM))
+    assert pd.read_csv(tmp_path / "killed" / "history.csv")["step"].max() < 16
+    subprocess.run(command("killed"), check=True)
+    unbroken, resumed = (torch.load(tmp_path / name / "last.ckpt") for name in ("unbroken", "killed"))
+    for weights in ("state_dict", "best"):
+        torch.testing.assert_close(resumed[weights], unbroken[weights], rtol=0, atol=0)
+
+
+def test_simulate_train_evaluate(tfga, tmp_path):
+    data, run = tmp_path / "data", tmp_path / "run"
+    assert not tfga("simulate", data, "--listeners", 2, "--trials", 4, "--seconds", 8, "--paired").error
+    assert not tfga("train", data, "--out", run, "--minutes", 0.01).error
+    summary = json.loads(tfga("evaluate", data, "--model", run, "--json").out)
+    assert summary["segments"] == 2 * len(make_splits(load_trials(data))[0].test)
+    assert summary["data"] == "simulated EEG" and "no evidence" in summary["verdict"]
+    assert "other settings" in tfga("train", data, "--out", run, "--steps", 1).error
+
+
+def test_test_data_never_touch_the_weights(store):
+    trials, plan = load_trials(store), Plan(Schedule(steps=2), 2, (1,))
+    before = train(trials, plan=plan).state_dict()
+    for trial in make_splits(trials)[0].test:
+        trial.eeg[:] *= -3
+    torch.testing.assert_close(train(trials, plan=plan).state_dict(), before, rtol=0, atol=0)
+
+
+def test_a_finished_model_is_not_trained_over(store, tmp_path, demo_model):
+    demo_model.save_pretrained(tmp_path)
+    with pytest.raises(ValueError, match="already holds a model"):
+        train(store, tmp_path, steps=1)
+
+
+def test_cross_validation_scores_every_trial_once(tfga, store, tmp_path):
+    result = tfga("train", store, "--out", tmp_path, "--fold", "all", "--protocol", "loso", "--steps", 1)
+    assert "over trials" in result.out
+    scores = pd.read_csv(tmp_path / "scores.csv").query("eeg == 'own'")
+    assert scores.groupby(["listener", "trial"]).size().tolist() == [2] * 6
+
+
+def test_fine_tuning_on_another_cap_keeps_the_audio_weights(speech, demo_model, caplog):
+    trials = list(simulate_trials(speech, listeners=1, trials=3, seconds=4, montage="biosemi32"))
+    with caplog.at_level("INFO", "tfga_nb"):
+        model = train(trials, init="demo", plan=Plan(Schedule(steps=1, learning_rate=0), 2, (1,)))
+    torch.testing.assert_close(model.separator.state_dict(), demo_model.separator.state_dict())
+    assert "time_graph.adjacency" in caplog.text and len(model.recipe.montage.names) == 32
+    with pytest.raises(ValueError, match="used every one"):
+        evaluate(make_splits(trials)[0].train, model)
+
+
+def test_the_papers_plan(store, tmp_path):
+    trials = load_trials(store)
+    schedule = default_plan("paper", trials).schedule
+    assert schedule.steps == 60 * 24
+    assert [schedule.rate_at(epoch / 60) for epoch in (0, 19.9, 20.1, 59.9)] == [1e-4, 1e-4, 5e-5, 2.5e-5]
+    train(trials, tmp_path, "paper", plan=Plan(Schedule(steps=1), 0.5, (0.5,), 0, 0, 0, learn_filters=True))
+    assert TFGANet.from_pretrained(tmp_path).sizes.stack.blocks == 6
