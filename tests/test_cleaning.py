@@ -12,7 +12,9 @@ def in_band(eeg, low_hz, high_hz):
 
 def test_cleaning_removes_real_blinks_and_keeps_alpha(real_data):
     recipe, blink_count, alpha_kept = Recipe(clean=True), 0, []
-    front, back = ([recipe.montage.names.index(name) for name in names] for names in (["Fp1", "Fp2"], ["O1", "Oz", "O2"]))
+    front, back = (
+        [recipe.montage.names.index(name) for name in names] for names in (["Fp1", "Fp2"], ["O1", "Oz", "O2"])
+    )
     for file in sorted((real_data / "eeg_background").glob("*.edf")):
         raw = open_eeg(file)
         volts = raw.get_data()[:, :-160]
@@ -27,7 +29,9 @@ def test_cleaning_removes_real_blinks_and_keeps_alpha(real_data):
         between_blinks = alpha[1][:, calm].sum() / alpha[0][:, calm].sum()
         alpha_kept.append(alpha[1].sum() / alpha[0].sum())
         blink_count += len(blinks)
-        print(f"{file.name}: {len(blinks)} blinks, left {left.round(2)}; alpha {alpha_kept[-1]:.2f}, {between_blinks:.2f}")
+        print(
+            f"{file.name}: {len(blinks)} blinks, left {left.round(2)}; alpha {alpha_kept[-1]:.2f}, {between_blinks:.2f}"
+        )
         assert between_blinks >= 0.8
         assert len(blinks) < 5 or left.max() <= 0.3
     assert blink_count > 100 and np.mean(alpha_kept) >= 0.8

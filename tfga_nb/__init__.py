@@ -7,6 +7,8 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that importing the package does not import torch.
 _HOMES = {
+    "LinearDecoder": "attention.linear_decoder",
+    "SGAD": "attention.sgad",
     "TFGANet": "extraction.tfga_net",
     "evaluate": "experiments.evaluation",
     "extract": "use.extract",
@@ -17,6 +19,8 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from tfga_nb.attention.linear_decoder import LinearDecoder as LinearDecoder
+    from tfga_nb.attention.sgad import SGAD as SGAD
     from tfga_nb.experiments.evaluation import evaluate as evaluate
     from tfga_nb.experiments.training import train as train
     from tfga_nb.extraction.tfga_net import TFGANet as TFGANet

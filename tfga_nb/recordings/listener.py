@@ -7,9 +7,9 @@ __all__ = ['EEG_RATE_HZ', 'PEAK_SECONDS', 'PEAK_WIDTH_SECONDS', 'PEAK_HEIGHTS', 
            'LATENCY_SPREAD_SECONDS', 'TOPOGRAPHY_SPREAD', 'STRENGTH_SPREAD', 'BACKGROUND_SOURCES', 'GAIN_FOR_TRACKING',
            'patches', 'random_fields', 'noise_spectra', 'Listener', 'random_listener', 'response_gain']
 
-# %% ../../nbs/2_recordings/22_listener.ipynb #43ae14fb
+# %% ../../nbs/2_recordings/22_listener.ipynb #999e57a3
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,8 +86,8 @@ class Listener:
         scalp = self.topographies @ fft.irfft(sources, length)[:, :samples]
         return 1e-5 * (scalp + 0.2 * rng.standard_normal(scalp.shape, dtype=np.float32))
 
-# %% ../../nbs/2_recordings/22_listener.ipynb #94a747c0
-@cache
+# %% ../../nbs/2_recordings/22_listener.ipynb #6cb20bbf
+@lru_cache(maxsize=4_096)
 def random_listener(seed: int, montage: Montage | None = None) -> Listener:
     """The listener with this seed, wearing `montage` (64 BioSemi channels by default)."""
     montage, rng = montage or load_montage(), np.random.default_rng(seed)

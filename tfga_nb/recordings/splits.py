@@ -43,7 +43,7 @@ def marks(trial: Trial, kind: str) -> tuple[tuple[str, ...], set[str]]:
         )
     return tuple(sorted(trial.voices)), {*trial.voices, *sounds}
 
-# %% ../../nbs/2_recordings/29_splits.ipynb #07c35c9d
+# %% ../../nbs/2_recordings/29_splits.ipynb #0d8420a0
 Trials = list[Trial]
 
 
@@ -53,7 +53,7 @@ def hold_out(trials: Sequence[Trial], kinds: Sequence[str], seed: int) -> Iterat
     groups = [sorted({group for group, _ in of_kind}) for of_kind in marked]
     rng = np.random.default_rng(seed)
     ranks = [dict(zip(of_kind, rng.permutation(len(of_kind)), strict=True)) for of_kind in groups]
-    # Where groups share much, a fifth of them can touch every trial; then hold out one group at a time.
+    # Where groups share much, a fifth of them can touch nearly every trial; then hold out one group at a time.
     for folds in dict.fromkeys([min(FOLDS, max(map(len, groups))), max(map(len, groups))]):
         homes = [[rank[group] % folds for group, _ in of_kind] for rank, of_kind in zip(ranks, marked, strict=True)]
         parted = []
@@ -64,7 +64,7 @@ def hold_out(trials: Sequence[Trial], kinds: Sequence[str], seed: int) -> Iterat
                 taken = set().union(*(shared for _, shared in itertools.compress(of_kind, held)))
                 rest &= [taken.isdisjoint(shared) for _, shared in of_kind]
             parted.append((list(itertools.compress(trials, rest)), list(itertools.compress(trials, held))))
-        if all(rest for rest, _ in parted) or folds == max(map(len, groups)):
+        if all(len(rest) >= len(trials) / 4 for rest, _ in parted) or folds == max(map(len, groups)):
             yield from ((rest, held) for rest, held in parted if rest and held)
             return
 

@@ -14,14 +14,14 @@ from ..signals.audio import Array
 from ..signals.recipe import band_pass
 from ..signals.ridge import Moments, correlation_from, fit_ridge, lagged_moments
 
-# %% ../../nbs/2_recordings/23_tracking.ipynb #da2c92d2
+# %% ../../nbs/2_recordings/23_tracking.ipynb #e9a8daae
 def tracking_moments(
     eeg: Array, attended_envelope: Array, rate_hz: float, band_hz: tuple[float, float] = (1, 9)
 ) -> Moments:
     """The ridge moments of one stretch of listening, in the band and with the lags that define tracking."""
     step = max(int(rate_hz / (3.5 * band_hz[1])), 1)
     eeg, target = (band_pass(signal, rate_hz, *band_hz)[..., ::step] for signal in (eeg, attended_envelope))
-    return lagged_moments(eeg, target, lags=round(0.4 * rate_hz / step) + 1)
+    return lagged_moments([(eeg, target)], lags=round(0.4 * rate_hz / step) + 1)
 
 
 def held_out_tracking(fitted_on: Sequence[Moments], held_out: Moments) -> float:

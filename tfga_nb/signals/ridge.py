@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-# %% ../../nbs/1_signals/16_ridge.ipynb #7ee0cd99
+# %% ../../nbs/1_signals/16_ridge.ipynb #445c491f
 Floats = NDArray[np.floating[Any]]
 
 
@@ -31,19 +31,22 @@ class Moments:
         return Moments(self.xx + other.xx, self.xy + other.xy, self.yy + other.yy)
 
 
-def lagged_moments(eeg: Floats, target: Floats, lags: int) -> Moments:
-    """Moments of `(channels, samples)` EEG, taken as zero past its end, and a `(samples,)` target."""
-    channels, samples = eeg.shape
-    padded = np.pad(eeg.T.astype(np.float64), ((0, 2 * lags), (0, 0)))
-    shifted = [padded[lag : lag + samples] for lag in range(lags)]
-    xx = np.empty((lags, channels, lags, channels))
-    xx[0] = np.stack([shifted[0].T @ later for later in shifted], axis=1)
+def lagged_moments(pieces: Sequence[tuple[Floats, Floats]], lags: int) -> Moments:
+    """Moments of pairs of `(channels, samples)` EEG and a target. EEG may go on past its target, and is zero after."""
+    channels = len(pieces[0][0])
+    xx, xy, ends = np.zeros((lags, channels, lags, channels)), np.zeros((lags, channels)), []
+    for eeg, target in pieces:
+        padded = np.pad(eeg.T[: len(target) + lags].astype(np.float64), ((0, lags), (0, 0)))
+        for lag in range(lags):
+            xx[0, :, lag] += padded[: len(target)].T @ padded[lag : lag + len(target)]
+            xy[lag] += target @ padded[lag : lag + len(target)]
+        ends.append(np.stack([padded[:lags], padded[len(target) : len(target) + lags]]))
+    edges, signs = np.concatenate(ends), np.tile([[-1], [1]], (len(ends), 1))  # a later lag loses a head, gains a tail
     for lag in range(1, lags):
-        skipped = padded[lag - 1][:, None, None] * padded[lag - 1 : lags - 1]
-        xx[lag, :, lag:] = xx[lag - 1, :, lag - 1 : -1] - skipped
+        change = np.tensordot(signs * edges[:, lag - 1], edges[:, lag - 1 : -1], (0, 0))
+        xx[lag, :, lag:] = xx[lag - 1, :, lag - 1 : -1] + change
         xx[lag, :, :lag] = xx[:lag, :, lag].transpose(2, 0, 1)
-    xy = np.concatenate([target @ later for later in shifted])
-    return Moments(xx.reshape(len(xy), -1), xy, float(target @ target))
+    return Moments(xx.reshape(xy.size, -1), xy.ravel(), sum(float(target @ target) for _, target in pieces))
 
 
 def apply_lagged(weights: Floats, eeg: Floats) -> Floats:

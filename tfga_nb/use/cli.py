@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['app', 'Data', 'Model', 'Speech', 'AsJson', 'NarrowBand', 'many', 'split_commas', 'demo_command', 'extract_command',
            'score_command', 'simulate_command', 'download_command', 'prepare_command', 'train_command',
-           'evaluate_command', 'main']
+           'evaluate_command', 'reproduce_command', 'main']
 
 # %% ../../nbs/6_use/69_cli.ipynb #6176f5d0
 import json
@@ -220,6 +220,45 @@ def evaluate_command(
 
     result = evaluate(data, model, seconds, controls, perceptual, include_used, "nb" if narrow_band else "wb")
     print(json.dumps(result.summary(), indent=1) if as_json else result)
+
+# %% ../../nbs/6_use/69_cli.ipynb #6836c9aa
+@app.command("reproduce")
+def reproduce_command(
+    name: Annotated[str, Argument(help="sgad, or sgad-real with the DTU excerpt as --data.")],
+    data: Annotated[
+        Path | None, Option(help="Prepared trials with switches, at full scale. Default: simulated.")
+    ] = None,
+    out: Path = Path("runs/results"),
+    speech: Speech = None,
+    features: Annotated[str, Option(help="envelope, mel or wav2vec.")] = "envelope",
+    decoders: Annotated[list[str] | None, many("cnnt, fctnet or linear. Default: the first two.")] = None,
+    epochs: Annotated[float | None, Option(min=0, help="Of pretraining. Default: 1, or 50 with --data.")] = None,
+    folds: Annotated[int | None, Option(min=1, help="Of each protocol. Default: 1, or 5 with --data.")] = None,
+    seed: Annotated[int, Option(min=0)] = 0,
+) -> None:
+    """Run an experiment and write its tables. Run it again to resume."""
+    if name not in ("sgad", "sgad-real") or (name == "sgad-real" and data is None):
+        raise ValueError("Choose the experiment sgad, or sgad-real with --data; docs/attention.md describes both.")
+    from dataclasses import replace
+
+    from tfga_nb.experiments.constructed_switches import reproduce_real
+
+    from tfga_nb.experiments.sgad_experiment import FULL_SCALE, Scale, reproduce_sgad
+
+    chosen: dict[str, Any] = {
+        "features": features,
+        "decoders": tuple(split_commas(decoders)),
+        "epochs": epochs,
+        "folds": folds,
+        "seed": seed,
+    }
+    scale = replace(FULL_SCALE if data else Scale(), **{key: value for key, value in chosen.items() if value})
+    shown = ["data", "decoder", "protocol", "model", "accuracy", "sw_f1", "sdl_seconds", "miss_rate"]
+    summary = (
+        reproduce_real(out, data, seed) if name == "sgad-real" and data else reproduce_sgad(out, data, speech, scale)
+    )
+    print(summary[shown].round(2).to_string(index=False))
+    print(f"The tables, with intervals, are in {out}")
 
 # %% ../../nbs/6_use/69_cli.ipynb #b2e18c2e
 def main() -> None:

@@ -1,0 +1,95 @@
+"""Wall time and peak memory of the commands that users wait for, on inputs of real size. Linux only.
+
+python benchmarks/commands.py [demo] [extract] [prepare] [long-file] [sgad-step]
+
+Memory is the largest sum, over the command and its workers, of their proportional set sizes.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from pathlib import Path
+
+import numpy as np
+import psutil
+import soundfile
+import torch
+
+from tfga_nb import SGAD
+from tfga_nb.recordings.listener import random_listener
+from tfga_nb.recordings.speech import load_speech
+from tfga_nb.signals.audio import resample
+from tfga_nb.signals.eeg import as_raw
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+import layouts
+
+RNG = np.random.default_rng(0)
+
+
+def measure(title, *arguments):
+    started, peak = time.perf_counter(), 0
+    command = [Path(sys.executable).with_name("tfga"), *map(str, arguments)]
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while process.poll() is None:
+        try:
+            peak = max(peak, sum(one.memory_full_info().pss for one in [process, *process.children(recursive=True)]))
+        except psutil.Error:  # one of them has just ended
+            continue
+        time.sleep(0.1)
+    if process.returncode:
+        sys.exit(f"{title} failed: {command}")
+    print(f"{title}: {time.perf_counter() - started:.1f} s, {peak / 1e9:.2f} GB", flush=True)
+
+
+def background(seconds):
+    silence = np.zeros((2, seconds * 128), np.float32)
+    return random_listener(0).hear(silence, np.zeros(seconds * 128, np.int8), 0, RNG)
+
+
+def write_long_files(folder, seconds, audio_rate_hz):
+    """Stereo speech, and 64 channels at 1 kHz."""
+    voices = [resample(voice, 16_000, audio_rate_hz) for voice in list(load_speech().values())[:2]]
+    soundfile.write(
+        folder / "two.wav", np.stack([np.resize(v, seconds * audio_rate_hz) for v in voices], 1), audio_rate_hz
+    )
+    as_raw(resample(background(seconds), 128, 1_000), 1_000, layouts.CAP).save(folder / "long_raw.fif", verbose="error")
+
+
+def demo(folder):
+    measure("--help", "--help")
+    measure("demo", "demo", "--out", folder)
+
+
+def extract(folder):
+    write_long_files(folder, 600, 48_000)
+    files = folder / "two.wav", folder / "long_raw.fif"
+    measure("extract, 10 minutes at 48 kHz", "extract", *files, "--model", "demo", "-o", folder / "out.wav")
+
+
+def prepare(folder):
+    layouts.write_kul(folder, listeners=1, seconds=390, eeg=lambda: 1e6 * background(390).T.astype(float))
+    measure("prepare, one KUL listener", "prepare", "kul", folder, folder / "one")
+    for listener in range(2, 11):
+        (folder / f"S{listener}.mat").hardlink_to(folder / "S1.mat")
+    measure("prepare, ten KUL listeners", "prepare", "kul", folder, folder / "ten")
+
+
+def long_file(folder):
+    write_long_files(folder, 3_600, 16_000)
+    (folder / "trials.csv").write_text("listener,trial,eeg,stimulus,attended\nS1,1,long_raw.fif,two.wav,a\n")
+    measure("prepare, one trial of an hour at 1 kHz", "prepare", "table", folder, folder / "store")
+
+
+def sgad_step(folder):
+    rule, margin, embedding = SGAD(64).eval(), torch.randn(1), torch.randn(1, 64)
+    state = rule.step(margin, embedding)[1]
+    print(f"SGAD step: {timeit.timeit(lambda: rule.step(margin, embedding, state), number=1_000):.2f} ms")
+
+
+CASES = {"demo": demo, "extract": extract, "prepare": prepare, "long-file": long_file, "sgad-step": sgad_step}
+for name in sys.argv[1:] or CASES:
+    with tempfile.TemporaryDirectory() as scratch:
+        CASES[name](Path(scratch))
