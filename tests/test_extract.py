@@ -111,8 +111,8 @@ def test_bad_input_gets_one_line_and_loses_nothing(tfga, files, cause):
     mixture, eeg, out = files
     FAULTS[cause](mixture, eeg)
     before = set(out.parent.iterdir())
-    error = tfga("extract", mixture, eeg, "--model", "demo", "-o", out).error
-    assert cause in error and "\n" not in error
+    result = tfga("extract", mixture, eeg, "--model", "demo", "-o", out)
+    assert cause in result.error and "\n" not in result.error and not result.notes
     assert out.read_bytes() == b"earlier work" and set(out.parent.iterdir()) == before
 
 

@@ -4,6 +4,7 @@ import layouts
 import mne
 import numpy as np
 import pytest
+import soundfile
 from test_datasets import assert_aligned_at_the_end, target_tone
 
 from tfga_nb import load_trials
@@ -50,6 +51,7 @@ def test_a_channel_without_a_position_never_passes_as_eeg(lab):
 
 SPELLINGS = {
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace("0.", "0,").replace("7.5", "7,5"),
+    "no-break spaces and whole numbers with a point": CLEAN.replace("P1,1,", "P1\xa0,1.0,").replace("5 12", "5\xa012"),
     "tabs": CLEAN.replace(",", "\t"),
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "headers in any case": CLEAN.replace("listener", " Listener")
@@ -79,6 +81,7 @@ def test_a_table_as_people_save_it(lab, spelling):
         ("7.5 12", '"7,12"', "one time or two"),
         ("7.5 12", "7500", "row 2.*lasts only"),
         ("#1,0.25", "#1,soon", "row 2, column 'eeg_start'"),
+        ("#1,0.25", "#1,NaN", "row 2, column 'eeg_start'"),
         ("#1,0.25", "#1,3", "more than clock drift"),
         ("P1,2", "P1,1", "row 3, column 'trial'"),
         ("eeg_start", "eeg_strat", "looks like 'eeg_start'"),
@@ -116,3 +119,19 @@ def test_writing_to_a_loaded_trial_leaves_the_store_alone(tfga, lab):
     prepare(tfga, lab)
     load_trials(lab / "store")[0].eeg[:] = 0
     assert np.abs(load_trials(lab / "store")[0].eeg).max() > 1
+
+
+def test_a_pair_heard_with_the_sides_exchanged_is_stored_once(tfga, lab):
+    soundfile.write(
+        lab / "audio" / "two.wav", soundfile.read(lab / "audio" / "one.wav", dtype="int16")[0][:, ::-1], 8_000
+    )
+    prepare(tfga, lab)
+    assert [target_tone(trial) for trial in load_trials(lab / "store")] == [1000, 1000]
+    assert len(list(lab.glob("store/audio/*"))) == 1
+
+
+def test_simulating_never_replaces_a_users_table(tfga, lab):
+    options = "--listeners", 1, "--trials", 1, "--seconds", 1
+    assert "of your own" in tfga("simulate", lab, *options).error
+    assert (lab / "trials.csv").read_text() == CLEAN
+    assert not any(tfga("simulate", lab / "new", *options, "--seed", seed).error for seed in (0, 1))

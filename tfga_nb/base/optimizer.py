@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-# %% ../../nbs/0_base/03_optimizer.ipynb #d8206f12
+# %% ../../nbs/0_base/03_optimizer.ipynb #ebad190c
 def orthogonalize(matrix: Tensor) -> Tensor:
     """`matrix` with its singular values brought near 1, by five Newton-Schulz steps."""
     if matrix.shape[0] > matrix.shape[1]:
@@ -31,8 +31,10 @@ class Muon(torch.optim.AdamW):
         groups: dict[bool, list[Tensor]] = {False: [], True: []}
         for name, weight in named:
             groups[name.endswith("weight") and weight.ndim == 2 and min(weight.shape) >= 32].append(weight)
-        rest, matrices = {"params": groups[False], "weight_decay": 0.0}, {"params": groups[True]}
-        super().__init__([rest, matrices], lr, betas=(0.9, 0.98), weight_decay=weight_decay, foreach=True)
+        rest: dict[str, Any] = {"params": groups[False], "weight_decay": 0.0}
+        super().__init__(
+            [rest, {"params": groups[True]}], lr, betas=(0.9, 0.98), weight_decay=weight_decay, foreach=True
+        )
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None

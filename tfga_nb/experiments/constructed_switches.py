@@ -23,7 +23,7 @@ from ..recordings.trial import attention_labels
 from ..signals.audio import Array
 from ..signals.recipe import band_pass
 
-# %% ../../nbs/5_experiments/56_constructed_switches.ipynb #4e6c5dc4
+# %% ../../nbs/5_experiments/56_constructed_switches.ipynb #2a5b7f27
 RATE_HZ, TIME_FOLDS, DRAWS = 32, 5, 10
 
 
@@ -39,7 +39,7 @@ def load_listener(path: Path) -> tuple[Array, Array, int]:
 
 
 def out_of_fold(eeg: Array, envelope: Array) -> Array:
-    """`(2, trials * samples)`: the reconstruction by decoders that never saw that part of the story, and the envelope."""
+    """`(2, trials * samples)`: the reconstruction, by decoders that never saw that passage, and the envelope."""
     reconstruction = np.empty((len(eeg), len(envelope)), np.float32)
     for held in np.array_split(np.arange(len(envelope)), TIME_FOLDS):
         parts = [part for part in (slice(held[0]), slice(held[-1] + 1, None)) if len(envelope[part])]
@@ -64,7 +64,7 @@ def construct(
         )
     return Evidence.of(decoded, attended, RATE_HZ)
 
-# %% ../../nbs/5_experiments/56_constructed_switches.ipynb #b903dce3
+# %% ../../nbs/5_experiments/56_constructed_switches.ipynb #5358a529
 def reproduce_real(out: PathLike, data: PathLike, seed: int = 0) -> pd.DataFrame:
     """Compare the rules on a folder of `S<n>.npz` files, write `sgad_real*.csv`, and return the summary."""
     if len(files := sorted(Path(data).glob("S*.npz"))) < 6:
@@ -87,7 +87,7 @@ def reproduce_real(out: PathLike, data: PathLike, seed: int = 0) -> pd.DataFrame
         steady = construct([listeners[name]], None, rng, seconds)
         accuracy, tracking = (
             float(((steady.margins > 0) == steady.labels).float().mean()),
-            np.corrcoef(listeners[name])[0, 1],
+            np.corrcoef(*listeners[name])[0, 1],
         )
         by_window.append({"listener": name, "tracking": tracking, "window_seconds": seconds, "accuracy": accuracy})
     write_csv(

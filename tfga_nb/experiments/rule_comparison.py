@@ -79,7 +79,7 @@ def compare_rules(dials: Mapping[str, Dial], valid: Evidence, test: Evidence, na
             tables.append(names.assign(model=name, setting=setting, tuned=setting == best).join(counts))
     return pd.concat(tables, ignore_index=True)
 
-# %% ../../nbs/5_experiments/54_rule_comparison.ipynb #8e4a5ae4
+# %% ../../nbs/5_experiments/54_rule_comparison.ipynb #95bfad2f
 def bootstrap(rows: pd.DataFrame, draws: int = 1_000) -> Callable[[pd.DataFrame], dict[str, Any]]:
     """A function that scores some of `rows` on all their units (entry 0) and on each draw of them."""
     units = ["listener"] if rows["listener"].nunique() >= 5 else ["listener", "trial"]
@@ -95,11 +95,12 @@ def with_interval(name: str, values: NDArray[Any]) -> dict[str, float]:
 
 
 def at_latency(curve: Sequence[dict[str, Any]], latencies: NDArray[Any]) -> NDArray[Any]:
-    """The Sw-F1 of a dial at a given latency in each draw; NaN beyond the dial's ends."""
+    """The Sw-F1 of a dial, in rising order, at a given latency in each draw; NaN beyond the dial's ends."""
     delays, f1 = (np.array([point[name] for point in curve]).T for name in ("sdl_seconds", "sw_f1"))
-    order = np.argsort(delays, axis=1)
-    points = zip(latencies, np.take_along_axis(delays, order, 1), np.take_along_axis(f1, order, 1), strict=True)
-    return np.array([np.interp(latency, x, y, left=np.nan, right=np.nan) for latency, x, y in points])
+    # A very long memory misses so much that its latency falls again. Reading off that branch would flatter the rival.
+    rising = delays >= np.fmax.accumulate(delays, axis=1)
+    points = zip(latencies, delays, f1, rising, strict=True)
+    return np.array([np.interp(at, x[ok], y[ok], np.nan, np.nan) if ok.any() else np.nan for at, x, y, ok in points])
 
 
 def summarize_rules(rows: pd.DataFrame) -> pd.DataFrame:

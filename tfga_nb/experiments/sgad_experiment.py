@@ -45,7 +45,7 @@ from ..signals.recipe import Recipe, band_pass
 
 log = logging.getLogger(__name__)
 
-# %% ../../nbs/5_experiments/55_sgad_experiment.ipynb #6ca68429
+# %% ../../nbs/5_experiments/55_sgad_experiment.ipynb #6bd38d6c
 @dataclass(frozen=True)
 class Scale:
     """How large the experiment is. The defaults take minutes on a laptop; `FULL_SCALE` is for recorded data."""
@@ -79,11 +79,10 @@ def as_listening(trial: Trial, features: str, cache_folder: Path | None) -> List
 
 
 def fit_linear(trials: Sequence[Trial]) -> Callable[[Trial], Decoded]:
-    def narrow(trial: Trial) -> list[Array]:
+    def narrow(trial: Trial) -> tuple[Array, Array]:
         step = int(trial.eeg_rate_hz) // FEATURE_RATE_HZ
-        return [
-            band_pass(signal, trial.eeg_rate_hz, 1, 9)[:, ::step].copy() for signal in (trial.eeg, trial.envelopes())
-        ]
+        eeg, streams = (band_pass(signal, trial.eeg_rate_hz, 1, 9) for signal in (trial.eeg, trial.envelopes()))
+        return eeg[:, ::step].copy(), streams[:, ::step]
 
     eegs, targets = [], []
     for trial, (eeg, streams) in zip(trials, map(narrow, trials), strict=True):

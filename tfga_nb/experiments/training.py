@@ -56,7 +56,7 @@ def adapt(model: TFGANet, recipe: Recipe) -> TFGANet:
     log.info("Kept the audio weights. Rebuilt for this EEG: %s", ", ".join(rebuilt) or "nothing")
     return adapted
 
-# %% ../../nbs/5_experiments/53_training.ipynb #e6c096e3
+# %% ../../nbs/5_experiments/53_training.ipynb #fcfb0985
 def train(
     data: PathLike | Iterable[Trial],
     out: PathLike | None = None,
@@ -133,7 +133,7 @@ def cross_validate(
     data: PathLike | Iterable[Trial], out: PathLike, protocol: str = DEFAULT_PROTOCOL, seed: int = 0, **settings: Any
 ) -> Evaluation:
     """Train every fold into `out/foldK`, and pool the scores of their tests, which are kept in `out/scores.csv`."""
-    trials, results, scored = as_trials(data), [], set[Trial]()
+    trials, results, scored = as_trials(data), list[Evaluation](), set[Trial]()
     for fold, split in enumerate(make_splits(trials, protocol, seed)):
         if not (fresh := [trial for trial in split.test if trial not in scored]):
             continue

@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['MASK_STARTS', 'depthwise', 'pad_frames', 'random_taps', 'PReLU', 'InstanceNorm', 'Dropout']
 
-# %% ../../nbs/3_extraction/34_layers.ipynb #3f5fc75b
+# %% ../../nbs/3_extraction/34_layers.ipynb #786604de
 from functools import lru_cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.grad import conv2d_weight
 
-# %% ../../nbs/3_extraction/34_layers.ipynb #1d900516
+# %% ../../nbs/3_extraction/34_layers.ipynb #d2ab377f
 class _Depthwise(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, taps: Tensor) -> Tensor:
@@ -25,7 +26,7 @@ class _Depthwise(torch.autograd.Function):
         x, taps = ctx.saved_tensors
         grad, (width, length) = grad.to(x.dtype).contiguous(), taps.shape
         x_column, grad_column = (signal[:, :, None].permute(0, 3, 1, 2) for signal in (x, grad))
-        grad_taps = nn.grad.conv2d_weight(x_column, (width, 1, length, 1), grad_column, 1, (length // 2, 0), 1, width)
+        grad_taps = conv2d_weight(x_column, (width, 1, length, 1), grad_column, 1, (length // 2, 0), 1, width)
         return _filter_as_row(grad, taps.flip(1)), grad_taps.view_as(taps)
 
 

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from .layers import Dropout, depthwise, pad_frames, random_taps
 
-# %% ../../nbs/3_extraction/35_mossformer_attention.ipynb #973f2b6a
+# %% ../../nbs/3_extraction/35_mossformer_attention.ipynb #92cdeb40
 class ConvUnit(nn.Module):
     """ConvM, for input that is already normalised. It holds the gain of a scale norm, or those of a layer norm."""
 
@@ -28,8 +28,8 @@ class ConvUnit(nn.Module):
         self.register_buffer("middle_tap", torch.eye(17)[8], persistent=False)
 
     def forward(self, normalised: Tensor) -> Tensor:
-        weight, bias = self.linear.weight, self.linear.bias
-        bias = bias if self.offset is None else bias + (weight * self.offset).sum(dim=1)
+        weight = self.linear.weight
+        bias = self.linear.bias if self.offset is None else self.linear.bias + (weight * self.offset).sum(dim=1)
         hidden = F.silu(F.linear(normalised, weight * self.gain, bias), inplace=not torch.is_grad_enabled())
         return self.dropout(depthwise(hidden, self.taps + self.middle_tap))
 

@@ -62,7 +62,7 @@ class ConcatFusion(nn.Module):
     def forward(self, speech: Tensor, cue: Tensor) -> Tensor:
         return self.speech(speech) + self.cue(cue)
 
-# %% ../../nbs/3_extraction/38_tfga_net.ipynb #51e5c052
+# %% ../../nbs/3_extraction/38_tfga_net.ipynb #99b6deb9
 MODEL_FORMAT = ("TFGA-Net model", 1)
 WINDOW_SECONDS = 8.0  # how much a model is given at once in use: more finds the talker more surely, but blurs switches
 
@@ -165,7 +165,7 @@ class TFGANet(nn.Module):
         save_folder(folder, *MODEL_FORMAT, settings, self.state_dict() | weights)
 
     @classmethod
-    def from_pretrained(cls, source: PathLike, eeg_encoder: nn.Module | None = None) -> Self:
+    def from_pretrained(cls, source: PathLike, eeg_encoder: nn.Module | None = None, warn: bool = True) -> Self:
         """Load `"demo"` or a saved folder, ready for use. A model with your own EEG encoder needs one passed in."""
         settings, weights = load_folder(ASSETS / "demo" if source == "demo" else source, *MODEL_FORMAT)
         if settings.get("has_own_encoder") and eeg_encoder is None:
@@ -178,6 +178,10 @@ class TFGANet(nn.Module):
             model.used_trials = settings["used_trials"]
         except (KeyError, TypeError, RuntimeError) as error:
             raise ValueError(f"The settings and weights in {source} do not fit together; copy them again.") from error
-        if model.trained_on_simulated_eeg:
-            log.warning("The weights in '%s' know only simulated EEG: real EEG will not steer them.", source)
+        if warn:
+            model.warn_if_simulated()
         return model.eval()
+
+    def warn_if_simulated(self) -> None:
+        if self.trained_on_simulated_eeg:
+            log.warning("These weights know only simulated EEG: do not expect real EEG to steer them.")

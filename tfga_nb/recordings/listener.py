@@ -102,8 +102,8 @@ def random_listener(seed: int, montage: Montage | None = None) -> Listener:
     topographies = np.hstack([responding, background, occipital])
     return Listener(montage, kernels.astype(np.float32), topographies.astype(np.float32), rng.uniform(9, 11.5))
 
-# %% ../../nbs/2_recordings/22_listener.ipynb #0556cb2e
-GAIN_FOR_TRACKING = {0.0: 0.0, 0.11: 0.0064, 0.3: 0.0163, 0.6: 0.04, 0.8: 0.078, 0.9: 0.14}
+# %% ../../nbs/2_recordings/22_listener.ipynb #cd0bc179
+GAIN_FOR_TRACKING = {0.0: 0.0, 0.11: 0.0061, 0.3: 0.0163, 0.6: 0.04, 0.8: 0.078, 0.9: 0.14}
 
 
 def response_gain(tracking: float) -> float:

@@ -38,7 +38,7 @@ def switch_waves(switches: list[float], samples: int, montage: Montage) -> Array
     course = np.exp(-0.5 * (delays / 0.12) ** 2).sum(axis=0)
     return (patches(montage, np.array([[0, -0.6, 0.8]]), 3) * course).astype(np.float32)
 
-# %% ../../nbs/2_recordings/24_simulate.ipynb #72d265f0
+# %% ../../nbs/2_recordings/24_simulate.ipynb #778f3190
 LONGEST_TRIAL_SECONDS = 2 * 3600
 
 
@@ -72,9 +72,10 @@ def simulate_trials(
             random_listener(seed * 2**20 + person, load_montage(montage)),
             np.random.default_rng([seed, person]),
         )
+        attended = np.zeros(0, np.int8)
         for number in range(trials):
             if paired and number % 2:
-                attended = 1 - attended  # noqa: F821
+                attended = 1 - attended
             else:
                 first, second = map(str, rng.choice(list(speech), 2, replace=False))
                 if fixed_partners:

@@ -15,7 +15,7 @@ import numpy as np
 
 from .trial import Trial
 
-# %% ../../nbs/2_recordings/29_splits.ipynb #d41bf1f8
+# %% ../../nbs/2_recordings/29_splits.ipynb #33dfddb9
 HELD_OUT = {
     "loto": ("trial",),
     "loao": ("audio",),
@@ -35,13 +35,14 @@ def marks(trial: Trial, kind: str) -> tuple[tuple[str, ...], set[str]]:
         return group, {repr(group)}
     sounds = tuple(sorted(trial.sounds))
     if kind == "audio":
-        story = (f"story {trial.story}",) if trial.story else ()
+        story = (f"story {trial.story.casefold()}",) if trial.story else ()
         return story or sounds, {*story, *sounds}
     if trial.voices is None:
         raise ValueError(
             f"Trial {trial.name} of {trial.listener} does not name its voices, so talkers cannot be held out."
         )
-    return tuple(sorted(trial.voices)), {*trial.voices, *sounds}
+    voices = sorted(voice.casefold() for voice in trial.voices)
+    return tuple(voices), {*voices, *sounds}
 
 # %% ../../nbs/2_recordings/29_splits.ipynb #0d8420a0
 Trials = list[Trial]

@@ -33,7 +33,7 @@ from ..signals.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
-# %% ../../nbs/2_recordings/28_store.ipynb #87a7a70d
+# %% ../../nbs/2_recordings/28_store.ipynb #86952e51
 STORE_FILE, STORE_FORMAT = "store.json", ("prepared store", 1)
 ENDING = ".safetensors"
 
@@ -48,16 +48,19 @@ def _write_trial(folder: Path, stamp: str, trial: Trial, notes: list[str]) -> No
     description = {
         name: getattr(trial, name) for name in ("listener", "name", "story", "voices", "stimuli", "simulated")
     }
-    audio, swapped = None, trial.sounds[0] > trial.sounds[1]
+    audio, swapped = None, False
     if trial.talkers is not None:
-        arrays = {"talkers": trial.talkers[:: -1 if swapped else 1], "mixture": trial.recorded_mixture}
         mixture = None if trial.recorded_mixture is None else digest(trial.recorded_mixture)
-        audio = digest(repr((sorted(trial.sounds), trial.talkers.shape, trial.audio_rate_hz, mixture)))
+        form = trial.talkers.shape, trial.audio_rate_hz, mixture
+        as_given, mirrored = (digest(repr((sounds, form))) for sounds in (trial.sounds, trial.sounds[::-1]))
+        swapped = _is_whole(folder / "audio" / f"{mirrored}{ENDING}")  # the same pair, heard with the sides exchanged
+        audio = mirrored if swapped else as_given
         if not _is_whole(folder / "audio" / f"{audio}{ENDING}"):
+            arrays = {"talkers": trial.talkers, "mixture": trial.recorded_mixture}
             _write_arrays(folder / "audio" / f"{audio}{ENDING}", arrays)
-    arrays = {"eeg": trial.eeg, "attended": trial.attended, "envelopes": trial.envelopes()}
+    own = {"eeg": trial.eeg, "attended": trial.attended, "envelopes": trial.envelopes()}
     description = {"trial": description, "audio": audio, "swapped": swapped, "notes": notes}
-    _write_arrays(folder / "trials" / f"{stamp}{ENDING}", arrays, description)
+    _write_arrays(folder / "trials" / f"{stamp}{ENDING}", own, description)
 
 
 def _stamp(recording: Recording, row: Row, recipe: Recipe, audio_rate_hz: int) -> str:

@@ -6,13 +6,14 @@
 __all__ = ['TABLE_FILE', 'LARGEST_TABLE_BYTES', 'COLUMNS', 'SIDES', 'column_name', 'read_sheet', 'check_header', 'Cells',
            'parse_row', 'pin_rows', 'open_recording', 'read_table', 'write_table']
 
-# %% ../../nbs/2_recordings/27_table.ipynb #260251fb
+# %% ../../nbs/2_recordings/27_table.ipynb #c9396f95
 import csv
 import glob
 import io
 import itertools
 import math
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -73,7 +74,7 @@ def check_header(header: Sequence[str], where: str) -> None:
         if name not in COLUMNS and (meant := get_close_matches(name, set(COLUMNS) - set(header), 1, 0.85)):
             raise ValueError(f"{where}: the column '{name}' looks like '{meant[0]}'; rename it.")
 
-# %% ../../nbs/2_recordings/27_table.ipynb #fbbf6a53
+# %% ../../nbs/2_recordings/27_table.ipynb #432898e6
 @dataclass(frozen=True)
 class Cells:
     """One row of the sheet. Each getter's error names the row and the column."""
@@ -94,20 +95,24 @@ class Cells:
         return ValueError(f"{self.where}, column '{column}': {problem}.")
 
     def optional(self, column: str) -> str | None:
-        value = self.values.get(column, "")
-        return None if value.lower() in ("", "na", "n/a", "nan", "null", "-") else value
+        return (
+            None if self.values.get(column, "").lower() in ("", "na", "n/a", "nan", "null", "-") else self.text(column)
+        )
 
     def text(self, column: str) -> str:
         if not self.values.get(column):
             raise self.error(column, "a value is needed")
-        return self.values[column]
+        # Names that look alike must be alike, or one story would count as two and leak through a split.
+        plain = " ".join(unicodedata.normalize("NFKC", self.values[column]).split())
+        return re.sub(r"^(\d+)[.,]0$", r"\1", plain)
 
     def file(self, column: str) -> Path:
-        path = self.folder / self.text(column).replace("\\", "/")
+        typed = (self.values.get(column) or self.text(column)).replace("\\", "/")
+        path = self.folder / typed
         if path.is_file():
             return path
         # Windows ignores letter case, and its absolute paths mean nothing here: look for the longest tail that exists.
-        parts = Path(self.text(column).replace("\\", "/")).parts
+        parts = Path(typed).parts
         for first in range(len(parts) if re.match(r"[A-Za-z]:", parts[0]) else 1):
             pattern = "".join(
                 f"[{c.lower()}{c.upper()}]" if c.isalpha() else glob.escape(c) for c in "/".join(parts[first:])
@@ -117,15 +122,16 @@ class Cells:
         raise self.error(column, f"there is no file {path}")
 
     def seconds(self, column: str) -> list[float]:
-        text = self.optional(column) or ""
+        # An offset of "NA" may mean none or unknown, and the wrong reading would misalign the trial unseen.
+        text = self.text(column) if column == "eeg_start" and self.values.get(column) else self.optional(column) or ""
         words = re.split(r"[\s;]+|,\s+", text) if text else []
         try:
             numbers = [float(word.replace(",", ".").replace("\u2212", "-")) for word in words]
         except ValueError:
             numbers = [math.nan]
         if not np.isfinite(numbers).all():
-            raise self.error(column, f"{text!r} is not in seconds; write 12.5 or 12,5, with spaces between several")
-        if self.separator == "," and any(re.fullmatch(r"[1-9]\d{0,2},\d{3}", word) for word in words):
+            raise self.error(column, f"{text!r} is not in seconds; write 12.5 or 12,5, or leave it empty")
+        if self.separator != ";" and any(re.fullmatch(r"[1-9]\d{0,2},\d{3}", word) for word in words):
             raise self.error(column, f"the comma in {text!r} may mark decimals or thousands; use a point or nothing")
         if column == "switches" and self.separator == "," and len(words) == 1 and "," in text:
             raise self.error(column, f"{text!r} may be one time or two; use a decimal point, or a space between two")
@@ -219,10 +225,14 @@ def read_table(
     )
     return Dataset(openers, recipe)
 
-# %% ../../nbs/2_recordings/27_table.ipynb #ea7cfc26
+# %% ../../nbs/2_recordings/27_table.ipynb #ece6a350
 def write_table(trials: Iterable[Trial], folder: PathLike) -> None:
     """Write simulated trials as WAV and FIF files beside a `trials.csv`."""
-    folder, rows, written = Path(folder), [], set()
+    folder, rows, written = Path(folder), [], set[str]()
+    if (folder / TABLE_FILE).exists():
+        earlier = (cells.values.get("eeg", "") for cells in read_sheet(folder / TABLE_FILE))
+        if not all(re.fullmatch(r"eeg/.+_[0-9a-f]{8}_raw\.fif", file) for file in earlier):
+            raise ValueError(f"{folder} has a {TABLE_FILE} of your own, which would be lost; choose another folder.")
     for trial in trials:
         assert trial.montage and trial.voices and trial.simulated
         # Named by their content, so that they never replace a file that an earlier table still names.

@@ -62,7 +62,7 @@ def match_level(estimate: Array, mixture: Array) -> Array:
     along, energy = (np.einsum("i,i", signal, estimate, dtype=np.float64) for signal in (mixture, estimate))
     return estimate * np.float32(along / (energy + 1e-20))
 
-# %% ../../nbs/6_use/60_extract.ipynb #d9f0af80
+# %% ../../nbs/6_use/60_extract.ipynb #24387539
 SHORTEST_SECONDS = 0.1
 
 
@@ -83,12 +83,13 @@ def extract(
 
     Arrays need their rates. An EEG array without `channel_names` must be in the order of the model's channels.
     """
-    model = model if isinstance(model, TFGANet) else TFGANet.from_pretrained(model).to(best_device())
+    model = model if isinstance(model, TFGANet) else TFGANet.from_pretrained(model, warn=False).to(best_device())
     audio, rate_hz = load_mixture(mixture, audio_rate_hz)
     if not min(len(audio) / rate_hz, window_seconds) >= SHORTEST_SECONDS:
         raise ValueError(f"The audio or the window is too short; both must last at least {SHORTEST_SECONDS} s.")
     raw = load_eeg(eeg, eeg_rate_hz, model.recipe.montage.names if channel_names is None else channel_names)
     prepared = prepare_clip(raw, model.recipe, len(audio) / rate_hz, Alignment(eeg_event, eeg_start, eeg_end))
+    model.warn_if_simulated()  # only now, so that bad input gets its one line alone
     estimate = run_in_windows(model, at_level(resample(audio, rate_hz, model.audio_rate_hz)), prepared, window_seconds)
     estimate = fit_length(resample(estimate, model.audio_rate_hz, rate_hz), len(audio))
     return below_full_scale(match_level(estimate, audio))
