@@ -3,6 +3,7 @@
 Every talker has a tone of its own, and ends in a burst. The EEG has a pulse at Cz at the same instant.
 """
 
+import re
 import struct
 
 import numpy as np
@@ -13,11 +14,12 @@ import soundfile
 from tfga_nb.signals.electrodes import load_montage
 
 CAP = load_montage("biosemi64").names
-NEUROSCAN = (
+NEUROSCAN = re.findall(
+    r"\w+",
     "FP1 FPZ FP2 AF3 AF4 F7 F5 F3 F1 FZ F2 F4 F6 F8 FT7 FC5 FC3 FC1 FCZ FC2 FC4 FC6 FT8 T7 C5 C3 C1 CZ C2 C4 C6 T8 M1 "
     "TP7 CP5 CP3 CP1 CPZ CP2 CP4 CP6 TP8 M2 P7 P5 P3 P1 PZ P2 P4 P6 P8 PO7 PO5 PO3 POZ PO4 PO6 PO8 CB1 O1 OZ O2 CB2 "
-    "HEO VEO EMG Trigger"
-).split()
+    "HEO VEO EMG Trigger",
+)
 RNG = np.random.default_rng(0)
 
 
