@@ -79,7 +79,7 @@ def compare_rules(dials: Mapping[str, Dial], valid: Evidence, test: Evidence, na
             tables.append(names.assign(model=name, setting=setting, tuned=setting == best).join(counts))
     return pd.concat(tables, ignore_index=True)
 
-# %% ../../nbs/5_experiments/04_rule_comparison.ipynb #95bfad2f
+# %% ../../nbs/5_experiments/04_rule_comparison.ipynb #2ae0b933
 def bootstrap(rows: pd.DataFrame, draws: int = 1_000) -> Callable[[pd.DataFrame], dict[str, Any]]:
     """A function that scores some of `rows` on all their units (entry 0) and on each draw of them."""
     units = ["listener"] if rows["listener"].nunique() >= 5 else ["listener", "trial"]
@@ -104,15 +104,16 @@ def at_latency(curve: Sequence[dict[str, Any]], latencies: NDArray[Any]) -> NDAr
 
 
 def summarize_rules(rows: pd.DataFrame) -> pd.DataFrame:
-    """Each tuned rule's scores with 95 % intervals, and its Sw-F1 above the Markov model's and EBD's."""
+    """Each tuned rule's scores with 95 % intervals, and its differences from the Markov model and EBD."""
     score, tuned = bootstrap(rows), rows[rows["tuned"]]
     ebd = [score(part) for _, part in rows[rows["model"] == "EBD"].groupby("setting")]
     markov, table = score(tuned[tuned["model"] == "HMM"]), []
     for name, part in tuned.groupby("model", sort=False):
         scores = score(part)
-        scores["f1_over_hmm"] = scores["sw_f1"] - markov["sw_f1"]
+        for short, measure in [("f1", "sw_f1"), ("accuracy", "accuracy"), ("sdl", "sdl_seconds")]:
+            scores[f"{short}_over_hmm"] = scores[measure] - markov[measure]
         scores["f1_over_ebd_at_equal_sdl"] = scores["sw_f1"] - at_latency(ebd, scores["sdl_seconds"])
-        columns = {key: value for measure in scores.items() for key, value in with_interval(*measure).items()}
+        columns = {key: value for item in scores.items() for key, value in with_interval(*item).items()}
         table.append({"model": name, "trials": len(part), **columns})
     return pd.DataFrame(table)
 

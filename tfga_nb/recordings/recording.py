@@ -58,21 +58,21 @@ class Dataset:
             recording = open_recording()
             yield from (read_trial(recording.raw, row, self.recipe) for row in recording.rows)
 
-# %% ../../nbs/2_recordings/05_recording.ipynb #f77cdd88
+# %% ../../nbs/2_recordings/05_recording.ipynb #7eb1c561
 def read_talkers(files: Sequence[Path]) -> tuple[Array, int, tuple[str, ...]]:
     """`(2, samples)` from two files or one stereo file, their rate, and a digest of each talker."""
     if len(files) == 1:
-        stereo, rate_hz = read_audio(files[0], mono=False)
-        if len(stereo) != 2:
+        talkers, rate_hz = read_audio(files[0], mono=False)
+        if len(talkers) != 2:
             raise ValueError(
-                f"{files[0]} has {len(stereo)} channels, but a stimulus must be stereo, a talker each side."
+                f"{files[0]} has {len(talkers)} channels, but a stimulus must be stereo, a talker each side."
             )
-        tracks = [(track, rate_hz) for track in stereo]
+        tracks = [(track, rate_hz) for track in talkers]
     else:
         tracks = [read_audio(file) for file in files]
-    rate_hz = max(rate for _, rate in tracks)
-    first, second = (resample(track, rate, rate_hz) for track, rate in tracks)
-    talkers = np.stack([first[: len(second)], second[: len(first)]])
+        rate_hz = max(rate for _, rate in tracks)
+        first, second = (resample(track, rate, rate_hz) for track, rate in tracks)
+        talkers = np.stack([first[: len(second)], second[: len(first)]])
     products, names = talkers @ talkers.T, " and ".join(map(str, files))
     if not products.diagonal().all():
         raise ValueError(f"A talker in {names} is silent; each trial needs two.")

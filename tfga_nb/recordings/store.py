@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['log', 'STORE_FILE', 'STORE_FORMAT', 'ENDING', 'prepare', 'read_store', 'load_trials', 'as_trials']
 
-# %% ../../nbs/2_recordings/08_store.ipynb #d51821d1
+# %% ../../nbs/2_recordings/08_store.ipynb #8af17207
 import json
 import logging
 import os
@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import save_file
 from tqdm.auto import tqdm
 
 from ..base.files import PathLike, atomic_path
@@ -33,7 +33,7 @@ from ..signals.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
-# %% ../../nbs/2_recordings/08_store.ipynb #86952e51
+# %% ../../nbs/2_recordings/08_store.ipynb #56ea4c67
 STORE_FILE, STORE_FORMAT = "store.json", ("prepared store", 1)
 ENDING = ".safetensors"
 
@@ -41,7 +41,10 @@ ENDING = ".safetensors"
 def _write_arrays(path: Path, arrays: dict[str, Any], description: Any = None) -> None:
     with atomic_path(path) as partial:
         contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items() if array is not None}
-        partial.write_bytes(save(contiguous, {"description": json.dumps(description)}))
+        try:
+            save_file(contiguous, partial, {"description": json.dumps(description)})
+        except SafetensorError as error:
+            raise OSError(f"Cannot write {path}; check that the disk has room and the folder is writable.") from error
 
 
 def _write_trial(folder: Path, stamp: str, trial: Trial, notes: list[str]) -> None:

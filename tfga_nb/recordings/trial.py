@@ -34,7 +34,7 @@ def labels_at(labels: Labels, from_hz: float, to_hz: float, samples: int) -> Lab
     """The same labels at another rate."""
     return labels[np.minimum((np.arange(samples) * (from_hz / to_hz)).astype(int), len(labels) - 1)]
 
-# %% ../../nbs/2_recordings/00_trial.ipynb #2f6610bc
+# %% ../../nbs/2_recordings/00_trial.ipynb #d62a6de7
 def digest(content: str | NDArray[np.generic]) -> str:
     """A short name that only equal content shares."""
     return hashlib.sha256(
@@ -92,7 +92,8 @@ class Trial:
         """`(2, eeg_samples)`: both talkers' envelopes at the EEG's rate."""
         if self.given_envelopes is not None:
             return self.given_envelopes
-        return fit_length(envelope(self.audio, self.audio_rate_hz, self.eeg_rate_hz), self.eeg.shape[1])
+        outlines = np.stack([envelope(talker, self.audio_rate_hz, self.eeg_rate_hz) for talker in self.audio])
+        return fit_length(outlines, self.eeg.shape[1])
 
     def prepared(self, recipe: Recipe, cleaning: Cleaning | None = None) -> "Trial":
         """This trial with its EEG as `recipe` makes it. A cleaning is fitted to it if needed and not given."""

@@ -122,7 +122,7 @@ class Alignment:
         first = round(start * rate_hz)
         return first, min(first + max(round(span * rate_hz), 1), samples), rate_hz * (span / seconds)
 
-# %% ../../nbs/1_signals/03_eeg.ipynb #47313fc0
+# %% ../../nbs/1_signals/03_eeg.ipynb #c0f0ecaa
 def fit_length(signal: NDArray[Any], samples: int) -> NDArray[Any]:
     """Cut the last axis to `samples`, or repeat its last value up to there."""
     missing = samples - signal.shape[-1]
@@ -136,7 +136,7 @@ def read_eeg(raw: Raw, picks: Sequence[int], seconds: float, rate_hz: float, ali
     origin = marker_seconds(find_markers(raw), alignment.event) if alignment.event else 0.0
     first, stop, true_rate_hz = alignment.locate(origin, raw.info["sfreq"], raw.n_times, seconds)
     eeg = np.zeros((len(picks), max(round(seconds * rate_hz), 1)), np.float32)
-    together = max(1, 16_000_000 // (stop - first))
+    together = max(1, 8_000_000 // (stop - first))
     for row in range(0, len(picks), together):
         try:
             block = raw.get_data(list(picks[row : row + together]), first, stop, verbose="error")
