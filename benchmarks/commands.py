@@ -74,6 +74,7 @@ def prepare(folder):
     measure("prepare, one KUL listener", "prepare", "kul", folder, folder / "one")
     for listener in range(2, 11):
         (folder / f"S{listener}.mat").hardlink_to(folder / "S1.mat")
+    measure("prepare, two KUL listeners", "prepare", "kul", folder, folder / "two", "--listeners", "1-2")
     measure("prepare, ten KUL listeners", "prepare", "kul", folder, folder / "ten")
 
 

@@ -5,17 +5,18 @@
 # %% auto #0
 __all__ = ['SETTINGS_FILE', 'WEIGHTS_FILE', 'write_versioned', 'parse_versioned', 'read_versioned', 'save_folder', 'load_folder']
 
-# %% ../../nbs/0_base/01_stored.ipynb #487d21b1
+# %% ../../nbs/0_base/01_stored.ipynb #9b10c851
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from safetensors import SafetensorError
-from safetensors.torch import load, save
-from torch import Tensor
 
 from .files import PathLike, atomic_path, write_text
+
+if TYPE_CHECKING:  # torch loads only with a model, which spares each worker of `prepare` its memory
+    from torch import Tensor
 
 # %% ../../nbs/0_base/01_stored.ipynb #267dd83a
 SETTINGS_FILE, WEIGHTS_FILE = "config.json", "weights.safetensors"
@@ -44,19 +45,23 @@ def read_versioned(path: PathLike, kind: str, version: int) -> dict[str, Any]:
     """Read what `write_versioned` wrote."""
     return parse_versioned(Path(path).read_bytes(), path, kind, version)
 
-# %% ../../nbs/0_base/01_stored.ipynb #44820c66
+# %% ../../nbs/0_base/01_stored.ipynb #6248b3a3
 def save_folder(
-    folder: PathLike, kind: str, version: int, settings: Mapping[str, Any], tensors: Mapping[str, Tensor]
+    folder: PathLike, kind: str, version: int, settings: Mapping[str, Any], tensors: Mapping[str, "Tensor"]
 ) -> None:
     """Store `settings` and `tensors` in `folder`."""
+    from safetensors.torch import save
+
     with atomic_path(Path(folder) / WEIGHTS_FILE) as partial:
         partial.write_bytes(save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}))
         # Written inside the block, so that a failure here leaves the earlier pair of files as it was.
         write_versioned(Path(folder) / SETTINGS_FILE, kind, version, settings)
 
 
-def load_folder(folder: PathLike, kind: str, version: int) -> tuple[dict[str, Any], dict[str, Tensor]]:
+def load_folder(folder: PathLike, kind: str, version: int) -> tuple[dict[str, Any], dict[str, "Tensor"]]:
     """The settings and tensors that `save_folder` stored."""
+    from safetensors.torch import load
+
     folder = Path(folder)
     for name in (SETTINGS_FILE, WEIGHTS_FILE):
         if not (folder / name).is_file():

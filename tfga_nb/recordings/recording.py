@@ -58,29 +58,34 @@ class Dataset:
             recording = open_recording()
             yield from (read_trial(recording.raw, row, self.recipe) for row in recording.rows)
 
-# %% ../../nbs/2_recordings/05_recording.ipynb #7eb1c561
-def read_talkers(files: Sequence[Path]) -> tuple[Array, int, tuple[str, ...]]:
-    """`(2, samples)` from two files or one stereo file, their rate, and a digest of each talker."""
+# %% ../../nbs/2_recordings/05_recording.ipynb #07f80376
+def read_talkers(files: Sequence[Path], rate_hz: int | None = None) -> tuple[Array, int, tuple[str, ...]]:
+    """`(2, samples)` from two files or one stereo file, at `rate_hz` or the first's own; that rate; their digests."""
     if len(files) == 1:
-        talkers, rate_hz = read_audio(files[0], mono=False)
+        talkers, own_rate_hz = read_audio(files[0], mono=False)
         if len(talkers) != 2:
             raise ValueError(
                 f"{files[0]} has {len(talkers)} channels, but a stimulus must be stereo, a talker each side."
             )
-        tracks = [(track, rate_hz) for track in talkers]
+        rate_hz, digests = rate_hz or own_rate_hz, list(map(digest, talkers))
+        talkers = (
+            talkers if rate_hz == own_rate_hz else np.stack([resample(one, own_rate_hz, rate_hz) for one in talkers])
+        )
     else:
-        tracks = [read_audio(file) for file in files]
-        rate_hz = max(rate for _, rate in tracks)
-        first, second = (resample(track, rate, rate_hz) for track, rate in tracks)
-        talkers = np.stack([first[: len(second)], second[: len(first)]])
+        tracks, digests = [], []
+        for track, own_rate_hz in map(read_audio, files):  # one at a time, so that only one is held at its own rate
+            rate_hz = rate_hz or own_rate_hz
+            tracks.append(resample(track, own_rate_hz, rate_hz))
+            digests.append(digest(track))
+        talkers = np.stack([track[: min(map(len, tracks))] for track in tracks])
     products, names = talkers @ talkers.T, " and ".join(map(str, files))
     if not products.diagonal().all():
         raise ValueError(f"A talker in {names} is silent; each trial needs two.")
     if abs(products[0, 1]) > 0.95 * np.sqrt(products.diagonal()).prod():
         raise ValueError(f"The two talkers in {names} are the same signal; give each talker's own clean audio.")
-    return talkers, rate_hz, tuple(digest(track) for track, _ in tracks)
+    return talkers, rate_hz or own_rate_hz, tuple(digests)
 
-# %% ../../nbs/2_recordings/05_recording.ipynb #f9edb12a
+# %% ../../nbs/2_recordings/05_recording.ipynb #10cfccaa
 SIMULATED_MARK = "Simulated by tfga_nb"
 
 
@@ -99,12 +104,9 @@ def _read_trial(raw: Raw, row: Row, recipe: Recipe, audio_rate_hz: int | None) -
         seconds = min(seconds, row.longest_seconds or seconds)
         envelopes = resample(row.envelopes, raw.info["sfreq"], recipe.rate_hz)
     else:
-        talkers, rate_hz, stimuli = read_talkers(row.audio)
-        seconds, audio_rate_hz = (
-            min(talkers.shape[1] / rate_hz, row.longest_seconds or np.inf),
-            audio_rate_hz or rate_hz,
-        )
-        talkers = fit_length(resample(talkers, rate_hz, audio_rate_hz), round(seconds * audio_rate_hz))
+        talkers, audio_rate_hz, stimuli = read_talkers(row.audio, audio_rate_hz)
+        seconds = min(talkers.shape[1] / audio_rate_hz, row.longest_seconds or np.inf)
+        talkers = talkers[:, : round(seconds * audio_rate_hz)]
         if row.mixture:
             mixture = resample(*read_audio(row.mixture), audio_rate_hz)
             if len(mixture) / audio_rate_hz < seconds - SLACK_SECONDS:

@@ -54,7 +54,7 @@ def apply_lagged(weights: Floats, eeg: Floats) -> Floats:
     by_lag = np.pad(weights.astype(eeg.dtype) @ eeg, ((0, 0), (0, len(weights))))
     return np.sum([row[lag : lag + eeg.shape[1]] for lag, row in enumerate(by_lag)], axis=0)
 
-# %% ../../nbs/1_signals/07_ridge.ipynb #7528027a
+# %% ../../nbs/1_signals/07_ridge.ipynb #ec9b283e
 PENALTIES = 10.0 ** np.arange(-5, 4)
 
 
@@ -95,5 +95,11 @@ def cross_validate(parts: Sequence[Moments], penalties: Floats = PENALTIES) -> N
 
 def fit_ridge(parts: Sequence[Moments], penalties: Floats = PENALTIES) -> NDArray[np.float64]:
     """The weights for all the parts together, at the penalty that cross-validates best."""
-    best = cross_validate(parts, penalties).mean(axis=0).argmax()
-    return ridge_path(sum(parts[1:], parts[0]), penalties[best : best + 1])[:, 0]
+    penalties = np.unique(penalties)
+    scores = cross_validate(parts, penalties).mean(axis=0)
+    best = penalties[(peak := scores.argmax())]
+    if 0 < peak < len(penalties) - 1 and penalties[0] > 0:
+        # Neighbouring penalties often nearly tie. The top of a parabola through them lies between, and is steadier.
+        curvature, slope, _ = np.polyfit(np.log(penalties[peak - 1 : peak + 2]), scores[peak - 1 : peak + 2], 2)
+        best = np.exp(-slope / (2 * curvature))
+    return ridge_path(sum(parts[1:], parts[0]), np.array([best]))[:, 0]
