@@ -6,7 +6,7 @@
 __all__ = ['log', 'OWN', 'CONTROLS', 'NAMES', 'segment_starts', 'eeg_from_elsewhere', 'score_estimates', 'run_segments',
            'interval', 'Evaluation', 'evaluate']
 
-# %% ../../nbs/5_experiments/02_evaluation.ipynb #4422a89b
+# %% ../../nbs/5_experiments/02_evaluation.ipynb #d6cc1240
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ from tqdm.auto import tqdm
 
 from ..base.files import PathLike
 from ..base.hardware import best_device
+from ..base.tables import independent_units
 from .segments import cut_segment, labelled_starts
 from ..extraction.tfga_net import WINDOW_SECONDS, TFGANet
 from ..recordings.store import as_trials
@@ -89,10 +90,10 @@ def run_segments(
             audio = torch.stack([segment.mixture, segment.target, segment.ignored]).numpy()
             yield names, dict(zip(eegs, outputs.cpu().numpy(), strict=True)), audio
 
-# %% ../../nbs/5_experiments/02_evaluation.ipynb #86d83647
+# %% ../../nbs/5_experiments/02_evaluation.ipynb #a3779118
 def interval(scores: pd.DataFrame, column: str) -> dict[str, Any]:
     """The mean of `column` over listeners or trials, and Student's 95 % interval of it."""
-    units = ["listener"] if scores["listener"].nunique() >= 5 else ["listener", "trial"]
+    units = independent_units(scores)
     means = scores.groupby(units)[column].mean().dropna()
     if len(means) < 2:
         return {"over": f"{units[-1]}s", "low": None, "high": None}

@@ -6,7 +6,7 @@
 __all__ = ['Dial', 'ABLATIONS', 'fixed_rules', 'sgad_dial', 'outcomes', 'merit', 'compare_rules', 'bootstrap', 'with_interval',
            'at_latency', 'summarize_rules', 'rule_curves']
 
-# %% ../../nbs/5_experiments/04_rule_comparison.ipynb #e555c6b4
+# %% ../../nbs/5_experiments/04_rule_comparison.ipynb #e3e4fd4d
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -20,8 +20,10 @@ from ..attention.margins import Evidence
 from ..attention.rules import EBD, HMM, PBD, WD, OfflineHMM, Rule
 from ..attention.sgad import SGAD, SGADLoss, fit_sgad
 from ..attention.switch_metrics import COUNTS, count_outcomes, switch_scores
+from ..base.fit import seeded
+from ..base.tables import independent_units
 
-# %% ../../nbs/5_experiments/04_rule_comparison.ipynb #58f8cf07
+# %% ../../nbs/5_experiments/04_rule_comparison.ipynb #ca9cc8a3
 Dial = Mapping[float, Rule]
 ABLATIONS = {
     "SGAD, no state detector": (False, SGADLoss()),
@@ -49,8 +51,7 @@ def sgad_dial(
     train: Evidence, valid: Evidence, seed: int, steps: int, detect_state: bool = True, loss: SGADLoss | None = None
 ) -> Dial:
     """A trained SGAD, with its gate shifted by each of several amounts."""
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+    with seeded(seed):
         rule = SGAD(train.embeddings.shape[-1], detect_state)
     fit_sgad(rule, train, valid, loss, steps, seed)
     dial = {shift: copy.deepcopy(rule) for shift in (-2, -1.5, -1, -0.6, -0.3, 0, 0.3, 0.6, 1, 1.5)}
@@ -79,10 +80,10 @@ def compare_rules(dials: Mapping[str, Dial], valid: Evidence, test: Evidence, na
             tables.append(names.assign(model=name, setting=setting, tuned=setting == best).join(counts))
     return pd.concat(tables, ignore_index=True)
 
-# %% ../../nbs/5_experiments/04_rule_comparison.ipynb #2ae0b933
+# %% ../../nbs/5_experiments/04_rule_comparison.ipynb #4ff0292d
 def bootstrap(rows: pd.DataFrame, draws: int = 1_000) -> Callable[[pd.DataFrame], dict[str, Any]]:
     """A function that scores some of `rows` on all their units (entry 0) and on each draw of them."""
-    units = ["listener"] if rows["listener"].nunique() >= 5 else ["listener", "trial"]
+    units = independent_units(rows)
     count = rows.groupby(units).ngroups
     weights = np.vstack([np.ones(count), np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), draws)])
     return lambda part: switch_scores((weights @ part.groupby(units)[list(COUNTS)].sum().to_numpy())[:, None])

@@ -7,7 +7,7 @@ __all__ = ['log', 'FULL_SCALE', 'MEAN_STAY_SECONDS', 'TRIAL_SECONDS', 'SIGNATURE
            'as_listening', 'fit_linear', 'decode_split', 'score_rules', 'gaussian_rows', 'simulated_trials', 'jobs_for',
            'all_jobs', 'save_comparison', 'reproduce_sgad']
 
-# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #33a0e279
+# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #b1d75edc
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,14 +17,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from tqdm.auto import tqdm
 
 from ..attention.linear_decoder import LinearDecoder
 from ..attention.margins import Decoded, Evidence, gaussian_evidence
 from ..attention.neural_decoder import ENCODERS, Listening, NeuralDecoder, pretrain
 from ..attention.speech_features import FEATURE_RATE_HZ, speech_features
-from ..base.files import PathLike, write_text
+from ..base.files import PathLike, file_states, write_text
+from ..base.fit import seeded
 from ..base.tables import write_csv
 from tfga_nb.experiments.rule_comparison import (
     ABLATIONS,
@@ -45,7 +45,7 @@ from ..signals.recipe import Recipe, band_pass
 
 log = logging.getLogger(__name__)
 
-# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #6bd38d6c
+# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #7e8a74c5
 @dataclass(frozen=True)
 class Scale:
     """How large the experiment is. The defaults take minutes on a laptop; `FULL_SCALE` is for recorded data."""
@@ -100,8 +100,7 @@ def decode_split(split: Split, name: str, scale: Scale, listen: Callable[[Trial]
         decode = fit_linear(split.train)
     else:
         train, valid = [listen(trial) for trial in split.train], [listen(trial) for trial in split.valid]
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(scale.seed)
+        with seeded(scale.seed):
             decoder = NeuralDecoder(name, len(train[0].eeg), rate_hz, train[0].streams.shape[1])
         pretrain(decoder, train, valid, scale.epochs, scale.seed)
 
@@ -183,7 +182,7 @@ def all_jobs(data: PathLike | None, speech: PathLike | None, scale: Scale, cache
     for name, volts in [("simulated EEG", 0), ("simulated EEG with a switch signature", SIGNATURE_VOLTS)]:
         yield from jobs_for(name, simulated_trials(voices, scale, volts), scale, cache_folder)
 
-# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #9f7304a1
+# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #48eb34a4
 def save_comparison(folder: PathLike, name: str, rows: pd.DataFrame) -> pd.DataFrame:
     """Write the tuned rules' rows, the curves and the summary, and return the summary."""
     conditions = rows.groupby(CONDITION, sort=False)
@@ -200,9 +199,7 @@ def reproduce_sgad(
     """Run the experiment into `out`. Finished conditions are kept in `out/.parts`, so an interrupted run goes on."""
     scale, parts, tables = scale or (Scale() if data is None else FULL_SCALE), Path(out, ".parts"), []
     files = sorted(file for source in (data, speech) if source for file in Path(source).rglob("*") if file.is_file())
-    inputs = [
-        (file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if Path(out) not in file.parents
-    ]
+    inputs = file_states(file for file in files if Path(out) not in file.parents)
     total = len(scale.protocols) * len(scale.decoders)
     for condition, run in tqdm(all_jobs(data, speech, scale, parts), "Conditions", total if data else 2 * total + 1):
         path = parts / f"{digest(repr((condition, scale, inputs)))}.csv"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['log', 'default_plan', 'adapt', 'train', 'starting_model', 'cross_validate']
 
-# %% ../../nbs/5_experiments/03_training.ipynb #7b6a1449
+# %% ../../nbs/5_experiments/03_training.ipynb #7149146a
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -14,10 +14,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from ..base.files import PathLike
-from ..base.fit import CHECKPOINT_FILE, Schedule
+from ..base.fit import CHECKPOINT_FILE, Schedule, seeded
 from ..base.stored import WEIGHTS_FILE
 from ..base.tables import write_csv
 from .evaluation import Evaluation, evaluate
@@ -56,7 +55,7 @@ def adapt(model: TFGANet, recipe: Recipe) -> TFGANet:
     log.info("Kept the audio weights. Rebuilt for this EEG: %s", ", ".join(rebuilt) or "nothing")
     return adapted
 
-# %% ../../nbs/5_experiments/03_training.ipynb #fcfb0985
+# %% ../../nbs/5_experiments/03_training.ipynb #833e0bc4
 def train(
     data: PathLike | Iterable[Trial],
     out: PathLike | None = None,
@@ -117,8 +116,7 @@ def starting_model(split: Split, preset: str, init: TFGANet | PathLike | None, s
     first = split.train[0]
     first.audio  # noqa: B018  (refuses, with the reason, a dataset that has only envelopes)
     recipe = first.recipe or (Recipe(first.montage) if first.montage else Recipe())
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+    with seeded(seed):
         if init is None:
             model = TFGANet.from_preset(
                 preset, recipe=recipe, audio_rate_hz=first.audio_rate_hz if first.recipe else 16_000

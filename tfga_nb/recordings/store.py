@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['log', 'STORE_FILE', 'STORE_FORMAT', 'ENDING', 'prepare', 'read_store', 'load_trials', 'as_trials']
 
-# %% ../../nbs/2_recordings/08_store.ipynb #8af17207
+# %% ../../nbs/2_recordings/08_store.ipynb #72f4b416
 import json
 import logging
 import os
@@ -23,7 +23,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 from tqdm.auto import tqdm
 
-from ..base.files import PathLike, atomic_path
+from ..base.files import PathLike, atomic_path, file_states
 from ..base.stored import read_versioned, write_versioned
 from .recording import Dataset, Recording, Row, read_trial
 from .table import TABLE_FILE, read_table
@@ -33,7 +33,7 @@ from ..signals.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
-# %% ../../nbs/2_recordings/08_store.ipynb #56ea4c67
+# %% ../../nbs/2_recordings/08_store.ipynb #44fd6985
 STORE_FILE, STORE_FORMAT = "store.json", ("prepared store", 1)
 ENDING = ".safetensors"
 
@@ -68,7 +68,7 @@ def _write_trial(folder: Path, stamp: str, trial: Trial, notes: list[str]) -> No
 
 def _stamp(recording: Recording, row: Row, recipe: Recipe, audio_rate_hz: int) -> str:
     files = [*recording.files, *row.audio, *filter(None, [row.mixture])]
-    states = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in map(Path, files)]
+    states = file_states(files)
     envelopes = None if row.envelopes is None else digest(row.envelopes)
     # Files count by their state and not their folder, so another spelling of a path redoes nothing.
     return digest(repr((replace(row, audio=(), mixture=None), envelopes, states, recipe, audio_rate_hz, STORE_FORMAT)))
