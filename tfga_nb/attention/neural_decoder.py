@@ -7,7 +7,7 @@ __all__ = ['EMBEDDING_SIZE', 'SPATIAL_FILTERS', 'ENCODERS', 'band_matrices', 'Ba
            'transformer_layer', 'CNNT', 'FCTNet', 'NeuralDecoder', 'Listening', 'SteadyWindows', 'margin_loss',
            'pretrain']
 
-# %% ../../nbs/4_attention/03_neural_decoder.ipynb #edb815e4
+# %% ../../nbs/4_attention/03_neural_decoder.ipynb #c9b4d7c1
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -20,10 +20,11 @@ from scipy import fft
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .margins import Decoded, pearson, windows
+from .margins import Decoded, windows
 from .speech_features import FEATURE_RATE_HZ
 from ..base.fit import Schedule, Task, fit
 from ..signals.bands import BANDS_HZ
+from ..signals.si_sdr import pearson
 
 # %% ../../nbs/4_attention/03_neural_decoder.ipynb #7bcbd321
 def band_matrices(rate_hz: int) -> Tensor:

@@ -6,7 +6,7 @@
 __all__ = ['CACHE_WINDOWS', 'KEY_SIZE', 'HEADS', 'LABEL_REACH_SECONDS', 'BURN_IN_WINDOWS', 'StateDetector', 'recursive_update',
            'State', 'SGAD', 'triangular_labels', 'SGADLoss', 'fit_sgad']
 
-# %% ../../nbs/4_attention/06_sgad.ipynb #95c11af8
+# %% ../../nbs/4_attention/06_sgad.ipynb #0dfb7687
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,7 +18,6 @@ from torch.nn import functional as F
 
 from .margins import Evidence, stamps
 from .rules import Decision, Rule
-from ..base.fit import Schedule, Task, fit
 
 # %% ../../nbs/4_attention/06_sgad.ipynb #edea53e9
 CACHE_WINDOWS, KEY_SIZE, HEADS = 15, 16, 4
@@ -148,11 +147,13 @@ class SGADLoss:
         counted = labels[:, BURN_IN_WINDOWS:] >= 0
         return (losses[:, BURN_IN_WINDOWS:] * counted).sum() / counted.sum().clamp(min=1)
 
-# %% ../../nbs/4_attention/06_sgad.ipynb #935b02a2
+# %% ../../nbs/4_attention/06_sgad.ipynb #8b12832f
 def fit_sgad(
     rule: SGAD, train: Evidence, valid: Evidence, loss: SGADLoss | None = None, steps: int = 400, seed: int = 0
 ) -> pd.DataFrame:
     """Train `rule`, leave it with its best weights, and return the history."""
+    from tfga_nb.base.fit import Schedule, Task, fit  # Lightning takes seconds to load, and only training needs it
+
     loss, seen = loss or SGADLoss(), rule.inputs(train.margins, train.embeddings)[train.labels >= 0]
     rule.input_mean[1:] = seen.mean(dim=0)[1:]  # a margin's zero has a meaning, and stays
     rule.input_scale[:] = (seen - rule.input_mean).square().mean(dim=0).clamp(min=1e-20).rsqrt()

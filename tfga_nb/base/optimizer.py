@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-# %% ../../nbs/0_base/03_optimizer.ipynb #ebad190c
+# %% ../../nbs/0_base/03_optimizer.ipynb #f0c8746a
 def orthogonalize(matrix: Tensor) -> Tensor:
     """`matrix` with its singular values brought near 1, by five Newton-Schulz steps."""
     if matrix.shape[0] > matrix.shape[1]:
@@ -30,7 +30,7 @@ class Muon(torch.optim.AdamW):
     def __init__(self, named: Iterable[tuple[str, Tensor]], lr: float, weight_decay: float) -> None:
         groups: dict[bool, list[Tensor]] = {False: [], True: []}
         for name, weight in named:
-            groups[name.endswith("weight") and weight.ndim == 2 and min(weight.shape) >= 32].append(weight)
+            groups["weight" in name.rpartition(".")[2] and weight.ndim == 2 and min(weight.shape) >= 32].append(weight)
         rest: dict[str, Any] = {"params": groups[False], "weight_decay": 0.0}
         super().__init__(
             [rest, {"params": groups[True]}], lr, betas=(0.9, 0.98), weight_decay=weight_decay, foreach=True

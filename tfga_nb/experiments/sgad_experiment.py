@@ -7,7 +7,7 @@ __all__ = ['log', 'FULL_SCALE', 'MEAN_STAY_SECONDS', 'TRIAL_SECONDS', 'SIGNATURE
            'as_listening', 'fit_linear', 'decode_split', 'score_rules', 'gaussian_rows', 'simulated_trials', 'jobs_for',
            'all_jobs', 'save_comparison', 'reproduce_sgad']
 
-# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #b1d75edc
+# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #1988ad54
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -34,13 +34,13 @@ from tfga_nb.experiments.rule_comparison import (
     sgad_dial,
     summarize_rules,
 )
+from ..recordings.placement import recipe_for
 from ..recordings.simulate import draw_switches, simulate_trials
 from ..recordings.speech import load_speech
 from ..recordings.splits import HELD_OUT, Split, make_splits
 from ..recordings.store import load_trials
 from ..recordings.trial import Trial, attention_labels, digest, labels_at
 from ..signals.audio import Array
-from ..signals.electrodes import load_montage
 from ..signals.recipe import Recipe, band_pass
 
 log = logging.getLogger(__name__)
@@ -121,7 +121,7 @@ def score_rules(evidence: Sequence[Evidence], names: pd.DataFrame, scale: Scale,
     }
     return compare_rules(fixed_rules(train) | dials, valid, test, names)
 
-# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #9c11495c
+# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #848974f8
 MEAN_STAY_SECONDS, TRIAL_SECONDS, SIGNATURE_VOLTS = 18, 60, 15e-6
 CONDITION = ["data", "decoder", "protocol", "seed"]
 Job = tuple[dict[str, Any], Callable[[], pd.DataFrame]]
@@ -169,9 +169,7 @@ def jobs_for(data: str, trials: Sequence[Trial], scale: Scale, cache_folder: Pat
 
 def all_jobs(data: PathLike | None, speech: PathLike | None, scale: Scale, cache_folder: Path) -> Iterator[Job]:
     if data is not None:
-        trials = [
-            trial.prepared(trial.recipe or Recipe(trial.montage or load_montage())) for trial in load_trials(data)
-        ]
+        trials = [trial.prepared(recipe_for(trial)) for trial in load_trials(data)]
         yield from jobs_for("simulated EEG" if trials[0].simulated else "recorded EEG", trials, scale, cache_folder)
         return
     yield (

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['BandView', 'ElectrodeAttention', 'EEGEncoder', 'envelope_correlation']
 
-# %% ../../nbs/3_extraction/03_eeg_encoder.ipynb #bab7331a
+# %% ../../nbs/3_extraction/03_eeg_encoder.ipynb #fd33144d
 import torch
 from torch import Tensor, nn
 
@@ -13,6 +13,7 @@ from .graph import GraphConvolution, electrode_graph
 from .time_view import MultiScaleConvolution
 from ..signals.bands import BandFeatures
 from ..signals.electrodes import Montage
+from ..signals.si_sdr import pearson
 
 # %% ../../nbs/3_extraction/03_eeg_encoder.ipynb #1daec025
 class BandView(nn.Module):
@@ -48,32 +49,44 @@ class ElectrodeAttention(nn.Module):
     def forward(self, joined: Tensor, summary: Tensor) -> Tensor:
         return joined + self.weights(summary) @ joined
 
-# %% ../../nbs/3_extraction/03_eeg_encoder.ipynb #88d87f67
+# %% ../../nbs/3_extraction/03_eeg_encoder.ipynb #a4b9d5d1
 class EEGEncoder(nn.Module):
     """From prepared `(batch, channels, samples)` to a cue `(batch, cue_size, samples / 2)`."""
 
-    def __init__(self, montage: Montage, rate_hz: int, filters_per_scale: int, features: int, cue_size: int) -> None:
+    def __init__(
+        self, montage: Montage, rate_hz: int, filters_per_scale: int, features: int, cue_size: int, views: str = "tf"
+    ) -> None:
+        """`views` is "tf" for both, or for the paper's ablations "t" (time) or "f" (bands) alone."""
         super().__init__()
-        adjacency, channels = electrode_graph(montage), len(montage.names)
-        self.time_view = MultiScaleConvolution(rate_hz, filters_per_scale, features)
-        self.band_view = BandView(rate_hz, features)
-        self.time_graph = GraphConvolution(adjacency, features)
-        self.band_graph = GraphConvolution(adjacency, features, taps=1)
-        self.attention = ElectrodeAttention(channels, features, summary_size=2 * features)
-        self.project_time = nn.Linear(features * channels, cue_size, bias=False)
-        self.project_bands = nn.Linear(features * channels, cue_size, bias=False)
-        self.norm = nn.BatchNorm1d(cue_size)
+        adjacency, channels, self.views = electrode_graph(montage), len(montage.names), views
+        if "t" in views:
+            self.time_view = MultiScaleConvolution(rate_hz, filters_per_scale, features)
+            self.time_graph = GraphConvolution(adjacency, features)
+            self.project_time = nn.Linear(features * channels, cue_size, bias=False)
+            self.norm = nn.BatchNorm1d(cue_size)
+        if "f" in views:
+            self.band_view = BandView(rate_hz, features)
+            self.band_graph = GraphConvolution(adjacency, features, taps=1)
+            self.project_bands = nn.Linear(features * channels, cue_size, bias=False)
+        self.attention = ElectrodeAttention(channels, features, summary_size=len(views) * features)
 
     def forward(self, eeg: Tensor) -> Tensor:
-        time, bands = self.time_graph(self.time_view(eeg)), self.band_graph(self.band_view(eeg))
-        time = time - time.mean(dim=-1, keepdim=True)  # what is constant is the band view's business
-        summary = torch.cat([time.square().mean(dim=-1), bands[..., 0]], dim=1).mT
-        joined = self.attention(torch.cat([time, bands], dim=-1), summary).flatten(1, 2).mT
-        return self.norm(self.project_time(joined[:, :-1]).mT) + 0.1 * self.project_bands(joined[:, -1:]).mT
+        seen, summaries = [], []
+        if "t" in self.views:
+            time = self.time_graph(self.time_view(eeg))
+            seen.append(time - time.mean(dim=-1, keepdim=True))  # what is constant is the band view's business
+            summaries.append(seen[0].square().mean(dim=-1))
+        if "f" in self.views:
+            seen.append(self.band_graph(self.band_view(eeg)))
+            summaries.append(seen[-1][..., 0])
+        joined = self.attention(torch.cat(seen, dim=-1), torch.cat(summaries, dim=1).mT).flatten(1, 2).mT
+        if self.views == "f":
+            return self.project_bands(joined).mT  # one frame: the same cue throughout
+        cue = self.norm(self.project_time(joined[:, : seen[0].shape[-1]]).mT)
+        return cue + 0.1 * self.project_bands(joined[:, -1:]).mT if "f" in self.views else cue
 
-# %% ../../nbs/3_extraction/03_eeg_encoder.ipynb #904de107
+# %% ../../nbs/3_extraction/03_eeg_encoder.ipynb #1c8ee2e2
 def envelope_correlation(cue: Tensor, attended_envelope: Tensor) -> Tensor:
     """`(batch,)`: Pearson's r between the first signal of a cue and a `(batch, samples)` envelope."""
     target = nn.functional.adaptive_avg_pool1d(attended_envelope, cue.shape[-1])
-    first = cue[:, 0].float()
-    return torch.cosine_similarity(first - first.mean(-1, keepdim=True), target - target.mean(-1, keepdim=True))
+    return pearson(cue[:, 0].float(), target)

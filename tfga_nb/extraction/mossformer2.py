@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['StackSizes', 'mossformer2_stack', 'GlobalNorm', 'MossFormer2', 'MaskHead']
 
-# %% ../../nbs/3_extraction/07_mossformer2.ipynb #1c98d17d
+# %% ../../nbs/3_extraction/07_mossformer2.ipynb #2ee99f83
 from dataclasses import dataclass
 
 import torch
@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from .fsmn import RecurrentModule
 from .layers import PReLU
-from .mossformer_attention import MossFormerAttention, position_angles
+from .mossformer_attention import MossFormerAttention, position_code
 
 # %% ../../nbs/3_extraction/07_mossformer2.ipynb #e50d89cf
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def mossformer2_stack(sizes: StackSizes) -> nn.Sequential:
         modules.append(RecurrentModule(sizes.width, sizes.memory_width, sizes.memory_taps, sizes.dropout))
     return nn.Sequential(*modules)
 
-# %% ../../nbs/3_extraction/07_mossformer2.ipynb #0c554032
+# %% ../../nbs/3_extraction/07_mossformer2.ipynb #ff4e40a1
 class GlobalNorm(nn.Module):
     """Normalise `(batch, frames, width)` over frames and width together."""
 
@@ -64,18 +64,19 @@ class MossFormer2(nn.Module):
         self.to_gate = nn.Sequential(PReLU(), nn.Linear(width, width), nn.Linear(width, 2 * width))
 
     def forward(self, x: Tensor) -> Tensor:
-        angles = position_angles(x.shape[1], x.shape[2] // 2, x.device)
-        x = x + (self.position_scale * torch.cat([angles.sin(), angles.cos()], dim=-1)).to(x.dtype)
+        x = x + self.position_scale.to(x.dtype) * position_code(x)
         content, gate = self.to_gate(x + self.norm(self.stack(x))).chunk(2, dim=-1)
         return content.tanh() * gate.sigmoid()
 
-# %% ../../nbs/3_extraction/07_mossformer2.ipynb #76f3ce44
+# %% ../../nbs/3_extraction/07_mossformer2.ipynb #c8679096
 class MaskHead(nn.Linear):
     """From a separator's `(batch, frames, width)` to a non-negative mask."""
 
-    def reset_parameters(self) -> None:
-        nn.init.normal_(self.weight, std=0.2 / self.in_features**0.5)
-        nn.init.constant_(self.bias, 0.5)
+    def __init__(self, width: int, bands: int, sigmoid: bool = False) -> None:
+        super().__init__(width, bands)
+        self.sigmoid = sigmoid
+        nn.init.normal_(self.weight, std=0.2 / width**0.5)
+        nn.init.constant_(self.bias, 0 if sigmoid else 0.5)
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.relu(super().forward(input))
+        return (torch.sigmoid if self.sigmoid else F.relu)(super().forward(input))

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['Labels', 'attention_labels', 'labels_at', 'digest', 'Trial']
 
-# %% ../../nbs/2_recordings/00_trial.ipynb #7c4df3e6
+# %% ../../nbs/2_recordings/00_trial.ipynb #48d57fac
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +35,7 @@ def labels_at(labels: Labels, from_hz: float, to_hz: float, samples: int) -> Lab
     """The same labels at another rate."""
     return labels[np.minimum((np.arange(samples) * (from_hz / to_hz)).astype(int), len(labels) - 1)]
 
-# %% ../../nbs/2_recordings/00_trial.ipynb #d62a6de7
+# %% ../../nbs/2_recordings/00_trial.ipynb #e0c55b16
 def digest(content: str | NDArray[np.generic]) -> str:
     """A short name that only equal content shares."""
     return hashlib.sha256(
@@ -61,13 +62,14 @@ class Trial:
     stimuli: tuple[str, ...] = ()  # digests of the talkers' sound as it was first read
     montage: Montage | None = None  # the positions of the channels, where known
     recipe: Recipe | None = None
+    cleaning: NDArray[np.float64] | None = None  # the matrix that cleaned the prepared EEG
     simulated: bool = False
 
     @property
     def seconds(self) -> float:
         return self.eeg.shape[1] / self.eeg_rate_hz
 
-    @property
+    @cached_property
     def sounds(self) -> tuple[str, ...]:
         """A digest of each talker's sound, by which splits find audio that trials share."""
         return self.stimuli or tuple(map(digest, self.envelopes() if self.talkers is None else self.talkers))
@@ -87,6 +89,11 @@ class Trial:
     def mixture(self, during: slice = slice(None)) -> Array:
         """What the listener heard, in the audio samples `during`."""
         return self.audio[:, during].sum(axis=0) if self.recorded_mixture is None else self.recorded_mixture[during]
+
+    def target(self) -> Array:
+        """Whoever is attended at each moment; the first talker where that is unknown."""
+        on_second = labels_at(self.attended, self.eeg_rate_hz, self.audio_rate_hz, self.audio.shape[1]) == 1
+        return np.where(on_second, self.audio[1], self.audio[0])
 
     def envelopes(self) -> Array:
         """`(2, eeg_samples)`: both talkers' envelopes at the EEG's rate."""
@@ -116,4 +123,5 @@ class Trial:
             given_envelopes=None if envelopes is None else fit_length(resample(envelopes, *rates), eeg.shape[1]),
             montage=recipe.montage,
             recipe=recipe,
+            cleaning=cleaning.matrix if cleaning else None,
         )

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['log', 'SHORTEST_CLEANING_SECONDS', 'LONGEST_CLEANING_SECONDS', 'find_bad_channels', 'is_artefact',
-           'artefact_projection', 'Cleaning', 'fit_cleaning', 'fit_cleaning_to_file']
+           'artefact_projection', 'Cleaning', 'fit_cleaning', 'fit_cleaning_to_file', 'fit_cleaning_to_pieces']
 
-# %% ../../nbs/1_signals/04_cleaning.ipynb #2940801f
+# %% ../../nbs/1_signals/04_cleaning.ipynb #551886e0
 import logging
 import warnings
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from .audio import Array
 from .eeg import Alignment, Raw, as_raw, read_eeg
 from .electrodes import Montage, interpolation_matrix
-from .recipe import Recipe, band_pass
+from .recipe import Recipe, band_pass, resample_eeg
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def artefact_projection(eeg: Array, rate_hz: float, montage: Montage) -> tuple[N
     found = [index for index in range(count) if is_artefact(mixing[:, index], courses[index], rate_hz, montage)]
     return np.eye(len(eeg)) - mixing[:, found] @ unmixing[found], len(found)
 
-# %% ../../nbs/1_signals/04_cleaning.ipynb #71ec6a6d
+# %% ../../nbs/1_signals/04_cleaning.ipynb #cc4d64cd
 SHORTEST_CLEANING_SECONDS, LONGEST_CLEANING_SECONDS = 30, 600
 
 
@@ -101,7 +101,23 @@ def fit_cleaning_to_file(recipe: Recipe, raw: Raw) -> Cleaning:
     seconds = min(recorded, SHORTEST_CLEANING_SECONDS)
     starts = np.linspace(0, recorded - seconds, int(min(recorded, LONGEST_CLEANING_SECONDS) / seconds))
     pieces = [read_eeg(raw, picks, seconds, recipe.rate_hz, Alignment(start=start)) for start in starts]
-    # Each piece starts at zero, so adding the last value of the one before joins them without a step.
-    ends = np.cumsum([0 * pieces[0][:, -1:]] + [piece[:, -1:] for piece in pieces[:-1]], axis=0)
-    joined = np.hstack([piece + end for piece, end in zip(pieces, ends, strict=True)])
-    return fit_cleaning(recipe, joined, recipe.rate_hz, [raw.ch_names[pick] for pick in picks])
+    return fit_cleaning(recipe, _joined(pieces), recipe.rate_hz, [raw.ch_names[pick] for pick in picks])
+
+
+def fit_cleaning_to_pieces(recipe: Recipe, pieces: Sequence[tuple[Array, float, Sequence[str]]]) -> Cleaning:
+    """Fit one cleaning to several raw clips, each with its rate and channel names. Lost samples are passed over."""
+    names, share, clips = pieces[0][2], LONGEST_CLEANING_SECONDS / len(pieces), []
+    for eeg, rate_hz, _ in (piece for piece in pieces if piece[2] == names):
+        whole = np.isfinite(eeg).mean(axis=0) >= 0.9
+        if whole.any():
+            clips.append(resample_eeg(eeg[:, whole][:, : round(share * rate_hz)], rate_hz, recipe.rate_hz))
+    return fit_cleaning(recipe, _joined(clips or [np.zeros((len(names), 1), np.float32)]), recipe.rate_hz, names)
+
+
+def _joined(pieces: Sequence[Array]) -> Array:
+    """End to end, each moved to begin where the one before ended."""
+    return (
+        np.hstack([np.diff(piece, prepend=piece[:, :1]) for piece in pieces])
+        .cumsum(axis=1, dtype=np.float64)
+        .astype(np.float32)
+    )

@@ -51,7 +51,7 @@ def resample_eeg(eeg: NDArray[Any], from_hz: float, to_hz: float) -> Array:
     level = resample((eeg - first - slope * np.arange(eeg.shape[1])).astype(np.float32), from_hz, to_hz)
     return (level + first + slope * np.arange(level.shape[1]) * (from_hz / to_hz)).astype(np.float32)
 
-# %% ../../nbs/1_signals/02_recipe.ipynb #758bcf3d
+# %% ../../nbs/1_signals/02_recipe.ipynb #83ba9a73
 @dataclass(frozen=True)
 class Recipe:
     """The fixed part of preparing EEG. `reference` names channels to subtract; none means the average of all."""
@@ -89,8 +89,16 @@ class Recipe:
     def channel_matrix(self, eeg: NDArray[Any], channel_names: Sequence[str]) -> NDArray[np.float64]:
         """The matrix that orders, interpolates and references the channels of this recording."""
         usable = np.isfinite(eeg).all(axis=1) & (eeg != eeg[:, :1]).any(axis=1)
+        for name, source in zip(self.reference, match_channels(self.reference, channel_names), strict=True):
+            # A reference channel may well be flat: it is, where the file was already referenced to it.
+            if source is not None and not np.isfinite(eeg[source]).all():
+                raise ValueError(f"The EEG has no usable channel {name}, which is needed as the reference.")
+        return self.matrix_for(usable, channel_names)
+
+    def matrix_for(self, usable: NDArray[np.bool_], channel_names: Sequence[str]) -> NDArray[np.float64]:
+        """The same matrix, given which of the channels can be used."""
         sources = usable_channels(self.montage.names, channel_names, usable)
-        selection = np.zeros((len(sources), len(eeg)))
+        selection = np.zeros((len(sources), len(usable)))
         for row, source in enumerate(sources):
             if source is not None:
                 selection[row, source] = 1
@@ -100,10 +108,9 @@ class Recipe:
         mixing = interpolation_matrix(self.montage, bad) @ selection
         if not self.reference:
             return mixing - mixing.mean(axis=0)
-        # A reference channel may well be flat: it is, where the file was already referenced to it.
         for name, source in zip(self.reference, match_channels(self.reference, channel_names), strict=True):
-            if source is None or not np.isfinite(eeg[source]).all():
-                raise ValueError(f"The EEG has no usable channel {name}, which is needed as the reference.")
+            if source is None:
+                raise ValueError(f"The EEG has no channel {name}, which is needed as the reference.")
             mixing[:, source] -= 1 / len(self.reference)
         return mixing
 

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['window_starts', 'overlap_add']
 
-# %% ../../nbs/1_signals/10_windows.ipynb #29e661f5
+# %% ../../nbs/1_signals/10_windows.ipynb #325fe33b
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -13,7 +14,7 @@ from tqdm.auto import tqdm
 
 from .audio import Array
 
-# %% ../../nbs/1_signals/10_windows.ipynb #445bf945
+# %% ../../nbs/1_signals/10_windows.ipynb #c00d1cfa
 def window_starts(samples: int, length: int, hop: int) -> list[int]:
     """Where windows of `length` begin, so that they cover `samples`."""
     return [*range(0, samples - length, hop), max(samples - length, 0)]
@@ -26,13 +27,14 @@ def overlap_add(
     length = min(length, samples)
     starts = window_starts(samples, length, hop)
     taper = (np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2).astype(np.float32)
-    joined, weight = np.empty(0, np.float32), np.zeros(samples, np.float32)
+    joined, padded = np.empty(0, np.float32), np.pad(taper, length)
     for first in tqdm(range(0, len(starts), batch), "Windows", unit="batch", delay=2, leave=False):
         together = starts[first : first + batch]
         outputs = process(together, length)
         if first == 0:
             joined = np.zeros((*outputs.shape[1:-1], samples), np.float32)
         for start, output in zip(together, outputs, strict=True):
-            joined[..., start : start + length] += taper * output
-            weight[start : start + length] += taper
-    return np.divide(joined, weight, out=joined)
+            neighbours = starts[bisect_right(starts, start - length) : bisect_left(starts, start + length)]
+            tapers = sum(padded[length + start - other :][:length] for other in neighbours)
+            joined[..., start : start + length] += taper / tapers * output
+    return joined
