@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.grad import conv2d_weight
 
-# %% ../../nbs/3_extraction/04_layers.ipynb #b9fed01a
+# %% ../../nbs/3_extraction/04_layers.ipynb #9823ac7c
 class _Depthwise(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, taps: Tensor) -> Tensor:
@@ -48,8 +48,9 @@ def depthwise(x: Tensor, taps: Tensor, dilation: int = 1) -> Tensor:
 
 def pad_frames(x: Tensor, multiple: int) -> Tensor:
     """Add zeros to the frames of `(..., frames, width)` until they are a multiple of `multiple`."""
-    missing = -x.shape[-2] % multiple
-    return F.pad(x, (0, 0, 0, missing)) if missing else x
+    missing = (x.shape[-2] + multiple - 1) // multiple * multiple - x.shape[-2]
+    # An exported graph must serve every length, so there the padding is never skipped.
+    return F.pad(x, (0, 0, 0, missing)) if torch.compiler.is_exporting() or missing else x
 
 
 def random_taps(width: int, length: int) -> nn.Parameter:

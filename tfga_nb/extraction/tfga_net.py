@@ -120,7 +120,7 @@ def build_encoder(sizes: Sizes, recipe: Recipe) -> nn.Module:
     kind = TransformerEncoder if sizes.encoder == "transformer" else ConvolutionEncoder
     return kind(channels, features + features % 2, sizes.eeg_layers, cue_size)
 
-# %% ../../nbs/3_extraction/08_tfga_net.ipynb #684bab9a
+# %% ../../nbs/3_extraction/08_tfga_net.ipynb #f593c519
 MODEL_FORMAT = ("TFGA-Net model", 1)
 WINDOW_SECONDS = 8.0  # how much a model is given at once in use: more finds the talker more surely, but blurs switches
 
@@ -152,7 +152,8 @@ class TFGANet(nn.Module):
     def forward(self, mixture: Tensor, eeg: Tensor) -> Tensor:
         if mixture.ndim == 1 and eeg.ndim == 2:
             return self(mixture[None], eeg[None])[0]
-        self._check_shapes(mixture, eeg)
+        if not torch.compiler.is_exporting():
+            self._check_shapes(mixture, eeg)
         return self.steer(mixture.float(), self.eeg_encoder(eeg.float()))
 
     def steer(self, mixture: Tensor, cue: Tensor) -> Tensor:

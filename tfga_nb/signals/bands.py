@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-# %% ../../nbs/1_signals/06_bands.ipynb #a1ee4e35
+# %% ../../nbs/1_signals/06_bands.ipynb #d6a395f6
 BANDS_HZ = {"delta": (0, 4), "theta": (4, 8), "alpha": (8, 12), "beta": (12, 30), "gamma": (30, 50)}
 
 
@@ -36,7 +36,7 @@ class BandFeatures(nn.Module):
         self.register_buffer("membership", membership.repeat(2, 1).float(), persistent=False)
 
     def forward(self, eeg: Tensor) -> tuple[Tensor, Tensor]:
-        eeg = F.pad(eeg, (0, max(self.frame - eeg.shape[-1], 0)))
+        eeg = F.pad(eeg, (0, torch.sym_max(self.frame - eeg.shape[-1], 0)))
         frames = eeg.unfold(-1, self.frame, self.frame // 2).contiguous()
         variance = (frames @ self.basis).square() @ self.membership
         psd = variance.mean(dim=-2) / (self.membership.sum(dim=0) / 2)

@@ -6,7 +6,7 @@
 __all__ = ['DECODER_FORMAT', 'INPUT_ENDINGS', 'LAGS', 'SHORTEST_CALIBRATION_SECONDS', 'LONGEST_STAY_SECONDS', 'Calibration',
            'check_decoder_path', 'as_calibration', 'usable_stretches', 'tamed', 'calibrate']
 
-# %% ../../nbs/6_use/01_calibrate.ipynb #8dc2b474
+# %% ../../nbs/6_use/01_calibrate.ipynb #acff59f7
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -21,6 +21,7 @@ from tqdm.auto import tqdm
 from ..attention.linear_decoder import LinearDecoder
 from ..attention.steering import Steering
 from ..base.files import PathLike, refuse_clashes
+from ..base.onnx_files import is_onnx, open_onnx
 from ..base.stored import read_arrays, stamped, write_arrays
 from ..experiments.diagnosis import Diagnosis, accuracy_by_window, tracking_by_offset
 from ..recordings.placement import recipe_for
@@ -32,7 +33,7 @@ from ..signals.cleaning import fit_cleaning_to_pieces
 from ..signals.eeg import EEG_ENDINGS
 from ..signals.recipe import Recipe
 
-# %% ../../nbs/6_use/01_calibrate.ipynb #88f3ef91
+# %% ../../nbs/6_use/01_calibrate.ipynb #89065322
 DECODER_FORMAT = ("listener's decoder", 1)
 INPUT_ENDINGS = {".csv", ".tsv", ".json", ".safetensors", *AUDIO_ENDINGS, *EEG_ENDINGS}
 LAGS = 13  # up to 0.375 s, which leaves live use room within its delay
@@ -56,17 +57,30 @@ class Calibration:
     def __str__(self) -> str:
         return f"Listener {self.listener}, {'simulated' if self.simulated else 'recorded'} EEG.\n{self.diagnosis}"
 
-    def save(self, path: PathLike) -> None:
-        check_decoder_path(path)
+    def to_stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Settings for JSON, and arrays."""
         steering, sgad = self.steering.to_stored()
         parts = {"recipe": self.recipe.to_json(), "steering": steering, "diagnosis": asdict(self.diagnosis)}
         settings = {**vars(self), **parts}
         arrays = {name: settings.pop(name) for name in ("cleaning", "weights")}
-        write_arrays(path, arrays | sgad, stamped(*DECODER_FORMAT, settings))
+        return settings, {name: array for name, array in (arrays | sgad).items() if array is not None}
+
+    def save(self, path: PathLike) -> None:
+        check_decoder_path(path)
+        settings, arrays = self.to_stored()
+        write_arrays(path, arrays, stamped(*DECODER_FORMAT, settings))
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        settings, arrays = read_arrays(path, *DECODER_FORMAT)
+        """Open what `save` wrote, or the decoder's ONNX export."""
+        if is_onnx(path):
+            described = open_onnx(path, *DECODER_FORMAT)[1]
+            settings, arrays = (
+                described["settings"],
+                {name: np.array(rows) for name, rows in described["arrays"].items()},
+            )
+        else:
+            settings, arrays = read_arrays(path, *DECODER_FORMAT)
         try:
             settings |= {"cleaning": arrays.pop("cleaning", None), "weights": arrays.pop("weights")}
             settings["recipe"] = Recipe.from_json(settings["recipe"])
@@ -79,6 +93,8 @@ class Calibration:
 def check_decoder_path(path: PathLike) -> None:
     """A decoder may have any name, so a slip could hit one of the files that it was fitted to."""
     refuse_clashes([path], [])
+    if is_onnx(path):
+        raise ValueError(f"The ending of {path} is for exports; give the decoder another, then run `tfga export`.")
     if Path(path).exists():
         with Path(path).open("rb") as file:
             header = file.read(4_096)

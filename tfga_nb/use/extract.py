@@ -6,10 +6,10 @@
 __all__ = ['Model', 'SHORTEST_SECONDS', 'as_samples', 'load_mixture', 'load_eeg', 'prepare_clip', 'as_model', 'match_level',
            'extract', 'run_in_windows']
 
-# %% ../../nbs/6_use/00_extract.ipynb #bae4040f
+# %% ../../nbs/6_use/00_extract.ipynb #8d35cf38
 import os
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 
 from ..base.files import PathLike
 from ..base.hardware import best_device, infer
+from ..base.onnx_files import is_onnx
+from ..extraction.exported import ExportedModel
 from ..extraction.separator import Separator
 from ..extraction.tfga_net import WINDOW_SECONDS, TFGANet
 from ..recordings.speech import at_level
@@ -64,11 +66,13 @@ def prepare_clip(raw: Raw, recipe: Recipe, seconds: float, alignment: Alignment)
     cleaning = fit_cleaning_to_file(recipe, raw).matrix if recipe.clean else None
     return recipe.apply(clip, recipe.rate_hz, [raw.ch_names[pick] for pick in picks], cleaning)
 
-# %% ../../nbs/6_use/00_extract.ipynb #93ba968f
+# %% ../../nbs/6_use/00_extract.ipynb #e834febf
 def as_model(source: Model | PathLike, kind: type[Model]) -> Model:
-    """A model that is ready for use: as given, or loaded by its name or from its folder."""
+    """A model that is ready for use: as given, or loaded by its name, from its folder or from its ONNX file."""
     if not isinstance(source, str | os.PathLike):
         return source
+    if is_onnx(source):
+        return cast(Model, ExportedModel(source, kind))
     options: dict[str, Any] = {"warn": False} if kind is TFGANet else {}
     return kind.from_pretrained(source, **options).to(best_device())
 
