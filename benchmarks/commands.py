@@ -18,13 +18,12 @@ import soundfile
 import torch
 
 from tfga_nb import SGAD
+from tfga_nb.recordings import miniatures
 from tfga_nb.recordings.listener import random_listener
 from tfga_nb.recordings.speech import load_speech
 from tfga_nb.signals.audio import resample
 from tfga_nb.signals.eeg import as_raw
-
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
-import layouts
+from tfga_nb.signals.electrodes import load_montage
 
 RNG = np.random.default_rng(0)
 
@@ -55,7 +54,9 @@ def write_long_files(folder, seconds, audio_rate_hz):
     soundfile.write(
         folder / "two.wav", np.stack([np.resize(v, seconds * audio_rate_hz) for v in voices], 1), audio_rate_hz
     )
-    as_raw(resample(background(seconds), 128, 1_000), 1_000, layouts.CAP).save(folder / "long_raw.fif", verbose="error")
+    as_raw(resample(background(seconds), 128, 1_000), 1_000, load_montage().names).save(
+        folder / "long_raw.fif", verbose="error"
+    )
 
 
 def demo(folder):
@@ -70,7 +71,7 @@ def extract(folder):
 
 
 def prepare(folder):
-    layouts.write_kul(folder, listeners=1, seconds=390, eeg=lambda: 1e6 * background(390).T.astype(float))
+    miniatures.write_kul(folder, listeners=1, seconds=390, eeg=lambda: 1e6 * background(390).T.astype(float))
     measure("prepare, one KUL listener", "prepare", "kul", folder, folder / "one")
     for listener in range(2, 11):
         (folder / f"S{listener}.mat").hardlink_to(folder / "S1.mat")

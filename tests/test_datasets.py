@@ -1,15 +1,17 @@
 import json
 
-import layouts
+import dtu_layouts
 import numpy as np
 import pytest
 import soundfile
 
 from tfga_nb import TFGANet, load_trials, train
+from tfga_nb.recordings import miniatures
 from tfga_nb.recordings.datasets import open_dataset
 from tfga_nb.recordings.splits import make_splits
 from tfga_nb.recordings.store import prepare
 from tfga_nb.signals.eeg import as_raw
+from tfga_nb.signals.electrodes import load_montage
 
 
 def prepared(kind, source, **options):
@@ -35,7 +37,7 @@ def assert_aligned_at_the_end(trials, channel="Cz"):
 
 @pytest.fixture(scope="module")
 def kul(tmp_path_factory):
-    layouts.write_kul(folder := tmp_path_factory.mktemp("kul"))
+    miniatures.write_kul(folder := tmp_path_factory.mktemp("kul"))
     return folder
 
 
@@ -62,14 +64,16 @@ def test_kul_from_download_to_sound(tfga, kul, tmp_path):
     assert TFGANet.from_pretrained(run).recipe == load_trials(store)[0].recipe
     summary = json.loads(tfga("evaluate", store, "--model", run, "--json", "--no-perceptual").out)
     assert (summary["segments"], summary["data"]) == (8, "recorded EEG")
-    as_raw(layouts.scalp(64, 40, 256, [1]).T, 256, layouts.CAP).save(tmp_path / "new_raw.fif", verbose="error")
+    as_raw(miniatures.scalp(64, 40, 256, [1]).T, 256, load_montage().names).save(
+        tmp_path / "new_raw.fif", verbose="error"
+    )
     mixture = next(kul.rglob("*.wav"))
     assert not tfga("extract", mixture, tmp_path / "new_raw.fif", "--model", run, "-o", out).error
     assert soundfile.info(out).frames == soundfile.info(mixture).frames
 
 
 def test_cocktail_party(tmp_path):
-    layouts.write_cocktail(tmp_path / "download", tmp_path / "audio")
+    miniatures.write_cocktail(tmp_path / "download", tmp_path / "audio")
     trials = prepared("cocktail", tmp_path / "download")
     assert [(t.listener, t.name) for t in trials[2:5]] == [("S1", "10"), ("S6", "1"), ("S6", "10")]
     books = 3 * [2000] + 5 * [1000]  # the first readme has listeners 1 and 18 the other way round
@@ -84,7 +88,7 @@ def test_cocktail_party(tmp_path):
 
 
 def test_dtu(tmp_path):
-    layouts.write_dtu(tmp_path)
+    dtu_layouts.write_dtu(tmp_path)
     trials = prepared("dtu", tmp_path)
     assert [(trial.name, target_tone(trial)) for trial in trials] == [("1", 2000), ("4", 1000)]
     assert_aligned_at_the_end(trials)
@@ -94,7 +98,7 @@ def test_dtu(tmp_path):
 
 
 def test_preprocessed_dtu_does_not_put_the_attended_first(tmp_path):
-    layouts.write_dtu_preprocessed(tmp_path)
+    dtu_layouts.write_dtu_preprocessed(tmp_path)
     trials = prepared("dtu", tmp_path)
     assert [(t.attended[0], round(t.envelopes()[t.attended[0], 9])) for t in trials] == [
         (1, 2000),
@@ -113,9 +117,9 @@ def assert_follows_the_keys(trials, first_key_tone, second_key_tone):
 
 
 def test_aasd(tmp_path):
-    layouts.write_switching(tmp_path / "Original EEG" / "S1" / "S1.cnt", codes=[45, 12], keys=[179, 184])
+    miniatures.write_switching(tmp_path / "Original EEG" / "S1" / "S1.cnt", codes=[45, 12], keys=[179, 184])
     for number in (35, 2):
-        layouts.write_voice(tmp_path / "Stimuli Audio" / f"mixed_{number:03}.wav", [1000, 2000], 60, 59.5)
+        miniatures.write_voice(tmp_path / "Stimuli Audio" / f"mixed_{number:03}.wav", [1000, 2000], 60, 59.5)
     trials = prepared("aasd", tmp_path)
     assert_follows_the_keys(trials, 1000, 2000)
     assert [trial.voices for trial in trials] == [("female", "male"), ("male", "female")]
@@ -124,14 +128,11 @@ def test_aasd(tmp_path):
 
 
 def test_ms_aasd_needs_its_codes(tmp_path):
-    layouts.write_switching(tmp_path / ".cnt" / "S1.cnt", codes=[101, 103], keys=[7, 8])
-    for number in (1, 3):
-        layouts.write_voice(tmp_path / "Male_wav" / f"male_{number:03}.wav", [1000], 60, 59.5)
-        layouts.write_voice(tmp_path / "Female_wav" / f"female_{number:03}.wav", [2000], 60, 59.5)
+    miniatures.write_ms_aasd(tmp_path)
     for codes in ({}, {"keys": "male=179,female=184", "first_code": 101}):
         with pytest.raises(ValueError, match=r"7 \(4x\), 8 \(2x\)"):
             prepared("ms-aasd", tmp_path, **codes)
     assert_follows_the_keys(prepared("ms-aasd", tmp_path, keys="female=7, male=8", first_code=101), 2000, 1000)
-    layouts.write_voice(tmp_path / "Mix_wav_Nospace" / "mixed_001.wav", [3000], 60, 59.5)
+    miniatures.write_voice(tmp_path / "Mix_wav_Nospace" / "mixed_001.wav", [3000], 60, 59.5)
     with pytest.raises(ValueError, match="not the mixture"):
         prepared("ms-aasd", tmp_path, keys="female=7,male=8", first_code=101)

@@ -1,6 +1,5 @@
 """The usual laboratory case: one long file, markers, stereo stimuli, clock drift, and channels that are not EEG."""
 
-import layouts
 import mne
 import numpy as np
 import pytest
@@ -8,7 +7,9 @@ import soundfile
 from test_datasets import assert_aligned_at_the_end, target_tone
 
 from tfga_nb import load_trials
+from tfga_nb.recordings import miniatures
 from tfga_nb.recordings.table import read_table
+from tfga_nb.signals.electrodes import load_montage
 
 DRIFT = 1.004
 CLEAN = f"""listener,trial,eeg,stimulus,attended,eeg_event,eeg_start,eeg_end,switches
@@ -20,14 +21,16 @@ NOT_EEG = ["EXG*", "Erg1"]
 
 @pytest.fixture
 def lab(tmp_path):
-    eeg = 1e-6 * layouts.scalp(67, 50, 256, [start + 0.25 + 19.5 * DRIFT for start in (2, 26)]).T
-    raw = mne.io.RawArray(eeg, mne.create_info([*layouts.CAP, "EXG1", "EXG2", "Erg1"], 256, "eeg"), verbose="error")
+    eeg = 1e-6 * miniatures.scalp(67, 50, 256, [start + 0.25 + 19.5 * DRIFT for start in (2, 26)]).T
+    raw = mne.io.RawArray(
+        eeg, mne.create_info([*load_montage().names, "EXG1", "EXG2", "Erg1"], 256, "eeg"), verbose="error"
+    )
     (tmp_path / "eeg").mkdir()
     raw.set_annotations(mne.Annotations([2, 26, 49], 0, ["11", "11", "99"])).export(
         tmp_path / "eeg/P1.bdf", verbose="error"
     )
-    layouts.write_voice(tmp_path / "audio" / "one.wav", [1000, 2000], 20, 19.5)
-    layouts.write_voice(tmp_path / "audio" / "two.wav", [1100, 2100], 20, 19.5)
+    miniatures.write_voice(tmp_path / "audio" / "one.wav", [1000, 2000], 20, 19.5)
+    miniatures.write_voice(tmp_path / "audio" / "two.wav", [1100, 2100], 20, 19.5)
     (tmp_path / "trials.csv").write_text(CLEAN)
     return tmp_path
 
@@ -108,7 +111,7 @@ def test_only_what_changed_is_redone(tfga, lab):
     assert redone() == 1
     (lab / "trials.csv").write_text(CLEAN.replace("right", "left"))
     assert redone() == 1
-    layouts.write_voice(lab / "audio" / "two.wav", [1500, 2500], 20, 19.5)
+    miniatures.write_voice(lab / "audio" / "two.wav", [1500, 2500], 20, 19.5)
     assert redone() == 1 and target_tone(load_trials(lab / "store")[1]) == 1500
     next(lab.glob("store/audio/*")).write_bytes(b"damaged")
     assert redone() == 1

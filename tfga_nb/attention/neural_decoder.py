@@ -7,7 +7,7 @@ __all__ = ['EMBEDDING_SIZE', 'SPATIAL_FILTERS', 'ENCODERS', 'band_matrices', 'Ba
            'transformer_layer', 'CNNT', 'FCTNet', 'NeuralDecoder', 'Listening', 'SteadyWindows', 'margin_loss',
            'pretrain']
 
-# %% ../../nbs/4_attention/03_neural_decoder.ipynb #c9b4d7c1
+# %% ../../nbs/4_attention/03_neural_decoder.ipynb #de4abf3e
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -22,6 +22,7 @@ from torch.nn import functional as F
 
 from .margins import Decoded, windows
 from .speech_features import FEATURE_RATE_HZ
+from ..base.files import PathLike
 from ..base.fit import Schedule, Task, fit
 from ..signals.bands import BANDS_HZ
 from ..signals.si_sdr import pearson
@@ -122,7 +123,7 @@ class NeuralDecoder(nn.Module):
         parts = [self(one.to(device).float(), two.to(device).float()) for one, two in zip(*batches, strict=True)]
         return Decoded(*(torch.cat(values).float().cpu() for values in zip(*parts, strict=True)))
 
-# %% ../../nbs/4_attention/03_neural_decoder.ipynb #a584a9c5
+# %% ../../nbs/4_attention/03_neural_decoder.ipynb #d4baf108
 class Listening(NamedTuple):
     """One trial as a decoder sees it."""
 
@@ -172,11 +173,13 @@ def pretrain(
     epochs: float = 50,
     seed: int = 0,
     batch: int = 48,
+    folder: PathLike | None = None,
 ) -> pd.DataFrame:
-    """Train `decoder`, keep its best weights on `valid`, freeze it, and return the history."""
+    """Train `decoder`, keep its best weights on `valid`, freeze it, and return the history. A `folder` resumes."""
     batches, held_out = SteadyWindows(decoder, train, batch, seed), SteadyWindows(decoder, valid, 512, seed)(0)
     steps = max(round(epochs * len(batches.index) / batch), 1)
     schedule = Schedule(steps, steps_per_round=-(-steps // max(round(epochs), 4)), learning_rate=8e-3, seed=seed)
-    history = fit(decoder, Task(batches, margin_loss, lambda model: -float(margin_loss(model, held_out))), schedule)
+    task = Task(batches, margin_loss, lambda model: -float(margin_loss(model, held_out)))
+    history = fit(decoder, task, schedule, folder)
     decoder.requires_grad_(False)
     return history

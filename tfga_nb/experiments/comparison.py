@@ -6,7 +6,7 @@
 __all__ = ['SMALL_FAMILIES', 'SMALL_STEPS', 'SMALL_TRACKING', 'model_sizes', 'Unprocessed', 'small_plan', 'Bench',
            'simulated_label']
 
-# %% ../../nbs/5_experiments/10_comparison.ipynb #0679e345
+# %% ../../nbs/5_experiments/10_comparison.ipynb #e3fef47d
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from ..base.files import PathLike
-from ..base.fit import Schedule, seeded
+from ..base.fit import Schedule, processes, seeded
 from ..base.hardware import best_device
 from ..base.tables import write_csv
 from .evaluation import evaluate
@@ -78,7 +78,7 @@ class Unprocessed(TFGANet):
     def forward(self, mixture: Tensor, eeg: Tensor) -> Tensor:
         return mixture
 
-# %% ../../nbs/5_experiments/10_comparison.ipynb #124bdd11
+# %% ../../nbs/5_experiments/10_comparison.ipynb #e6682f6d
 SMALL_STEPS, SMALL_TRACKING = 1_000, 0.8
 
 
@@ -128,36 +128,34 @@ class Bench:
             )
         protocol = protocol or ("paper-cocktail" if len(trials[0].eeg) == 128 else "paper-kul")
         split = make_splits(trials, protocol)[0]
-        plan = default_plan("paper", split.train)
+        plan = default_plan("paper", split.train, processes=processes(options))
         plan = replace(plan, schedule=replace(plan.schedule, steps=steps or plan.schedule.steps))
         settings = {"data": "simulated EEG" if trials[0].simulated else "recorded EEG", "protocol": protocol}
         return cls(split, plan, PRESETS, out, settings, 2, audio_rate_hz, options)
+
+    def set_up(
+        self, name: str, seed: int = 0, eeg_encoder: Callable[[], nn.Module] | None = None
+    ) -> tuple[TFGANet, Plan, Path]:
+        """The untrained model, its plan, and the folder of its run."""
+        sizes = model_sizes(self.families)["TFGA-Net" if eeg_encoder or name == "Mixture" else name]
+        plan = replace(self.plan, schedule=replace(self.plan.schedule, seed=seed))
+        with seeded(seed):
+            kind, encoder = Unprocessed if name == "Mixture" else TFGANet, eeg_encoder() if eeg_encoder else None
+            model = kind(sizes, recipe_for(self.split.train[0]), self.audio_rate_hz, encoder)
+        own = name if eeg_encoder or name == "Mixture" else None, encoder
+        data = map(trials_digest, vars(self.split).values())
+        identity = own, sizes, plan, self.audio_rate_hz, self.test_seconds, *data
+        return model, plan, Path(self.out, "runs", digest(repr(identity)))
 
     def run(
         self, name: str, seed: int = 0, perceptual: bool = True, eeg_encoder: Callable[[], nn.Module] | None = None
     ) -> pd.DataFrame:
         """The scores of each test segment for one of `model_sizes`, "Mixture", or TFGA-Net with your own encoder."""
-        sizes = model_sizes(self.families)["TFGA-Net" if eeg_encoder or name == "Mixture" else name]
-        plan, recipe = (
-            replace(self.plan, schedule=replace(self.plan.schedule, seed=seed)),
-            recipe_for(self.split.train[0]),
-        )
-        with seeded(seed):
-            kind, encoder = Unprocessed if name == "Mixture" else TFGANet, eeg_encoder() if eeg_encoder else None
-            model = kind(sizes, recipe, self.audio_rate_hz, encoder)
-        own = name if eeg_encoder or name == "Mixture" else None, encoder
-        identity = (
-            own,
-            sizes,
-            plan,
-            self.audio_rate_hz,
-            self.test_seconds,
-            *map(trials_digest, vars(self.split).values()),
-        )
-        folder = Path(self.out, "runs", digest(repr(identity)))
+        model, plan, folder = self.set_up(name, seed, eeg_encoder)
         file = folder / ("scores.csv" if perceptual or (folder / "scores.csv").exists() else "si_sdr.csv")
         if not file.exists():
             if name != "Mixture":
+                model.used_trials = sorted(trial.key for trial in self.split.train + self.split.valid)
                 fit_to_split(model, self.split, plan, folder, **self.options)
             result = evaluate(self.split.test, model.to(best_device()), self.test_seconds, perceptual=perceptual)
             write_csv(file, result.scores, digits=4)

@@ -7,7 +7,7 @@ __all__ = ['log', 'FULL_SCALE', 'MEAN_STAY_SECONDS', 'TRIAL_SECONDS', 'SIGNATURE
            'as_listening', 'fit_linear', 'decode_split', 'score_rules', 'gaussian_rows', 'simulated_trials', 'jobs_for',
            'all_jobs', 'save_comparison', 'reproduce_sgad']
 
-# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #1988ad54
+# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #86288575
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -34,6 +34,7 @@ from tfga_nb.experiments.rule_comparison import (
     sgad_dial,
     summarize_rules,
 )
+from .training import trials_digest
 from ..recordings.placement import recipe_for
 from ..recordings.simulate import draw_switches, simulate_trials
 from ..recordings.speech import load_speech
@@ -45,7 +46,7 @@ from ..signals.recipe import Recipe, band_pass
 
 log = logging.getLogger(__name__)
 
-# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #7e8a74c5
+# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #fd628ffe
 @dataclass(frozen=True)
 class Scale:
     """How large the experiment is. The defaults take minutes on a laptop; `FULL_SCALE` is for recorded data."""
@@ -93,7 +94,9 @@ def fit_linear(trials: Sequence[Trial]) -> Callable[[Trial], Decoded]:
     return lambda trial: decoder.decode(*narrow(trial))
 
 
-def decode_split(split: Split, name: str, scale: Scale, listen: Callable[[Trial], Listening]) -> list[Evidence]:
+def decode_split(
+    split: Split, name: str, scale: Scale, listen: Callable[[Trial], Listening], folder: Path
+) -> list[Evidence]:
     """The evidence for the training, validation and test trials."""
     rate_hz = int(split.train[0].eeg_rate_hz)
     if name == "linear":
@@ -102,7 +105,8 @@ def decode_split(split: Split, name: str, scale: Scale, listen: Callable[[Trial]
         train, valid = [listen(trial) for trial in split.train], [listen(trial) for trial in split.valid]
         with seeded(scale.seed):
             decoder = NeuralDecoder(name, len(train[0].eeg), rate_hz, train[0].streams.shape[1])
-        pretrain(decoder, train, valid, scale.epochs, scale.seed)
+        identity = digest(repr((scale, trials_digest(split.train), trials_digest(split.valid))))
+        pretrain(decoder, train, valid, scale.epochs, scale.seed, folder=folder / f"{name}-{identity}")
 
         def decode(trial: Trial) -> Decoded:
             return decoder.decode(trial.eeg, listen(trial).streams)
@@ -121,7 +125,7 @@ def score_rules(evidence: Sequence[Evidence], names: pd.DataFrame, scale: Scale,
     }
     return compare_rules(fixed_rules(train) | dials, valid, test, names)
 
-# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #848974f8
+# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #d93c22aa
 MEAN_STAY_SECONDS, TRIAL_SECONDS, SIGNATURE_VOLTS = 18, 60, 15e-6
 CONDITION = ["data", "decoder", "protocol", "seed"]
 Job = tuple[dict[str, Any], Callable[[], pd.DataFrame]]
@@ -153,7 +157,9 @@ def jobs_for(data: str, trials: Sequence[Trial], scale: Scale, cache_folder: Pat
         tables = []
         for split in splits:
             names = pd.DataFrame([{"listener": trial.listener, "trial": trial.name} for trial in split.test])
-            tables.append(score_rules(decode_split(split, decoder, scale, listen), names, scale, ablations))
+            tables.append(
+                score_rules(decode_split(split, decoder, scale, listen, cache_folder), names, scale, ablations)
+            )
         return pd.concat(tables)
 
     for protocol in scale.protocols:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['log', 'default_plan', 'adapt', 'train', 'fit_to_split', 'trials_digest', 'starting_model', 'cross_validate']
 
-# %% ../../nbs/5_experiments/03_training.ipynb #a63481d3
+# %% ../../nbs/5_experiments/03_training.ipynb #40d1bd29
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from ..base.files import PathLike
-from ..base.fit import CHECKPOINT_FILE, Schedule, seeded
+from ..base.fit import CHECKPOINT_FILE, Schedule, processes, seeded
 from ..base.stored import WEIGHTS_FILE
 from ..base.tables import write_csv
 from .evaluation import Evaluation, evaluate
@@ -32,11 +32,11 @@ from ..signals.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
-# %% ../../nbs/5_experiments/03_training.ipynb #7ecf4f36
-def default_plan(preset: str, trials: Sequence[Trial], fine_tuning: bool = False) -> Plan:
-    """How `preset` is trained on these trials, unless told otherwise."""
+# %% ../../nbs/5_experiments/03_training.ipynb #fc078da2
+def default_plan(preset: str, trials: Sequence[Trial], fine_tuning: bool = False, processes: int = 1) -> Plan:
+    """How `preset` is trained on these trials, unless told otherwise. Several processes share the epochs."""
     if preset != "small":
-        steps = 60 * max(round(sum(trial.seconds for trial in trials) / 2), 1)
+        steps = 60 * max(round(sum(trial.seconds for trial in trials) / 2 / processes), 1)
         schedule = Schedule(
             steps, steps_per_round=1_000, learning_rate=1e-4, weight_decay=0, halvings=2, clip_norm=None
         )
@@ -57,7 +57,7 @@ def adapt(model: TFGANet, recipe: Recipe) -> TFGANet:
     log.info("Kept the audio weights. Rebuilt for this EEG: %s", ", ".join(rebuilt) or "nothing")
     return adapted
 
-# %% ../../nbs/5_experiments/03_training.ipynb #7c01eb54
+# %% ../../nbs/5_experiments/03_training.ipynb #af24acdf
 def train(
     data: PathLike | Iterable[Trial],
     out: PathLike | None = None,
@@ -93,7 +93,7 @@ def train(
     model = starting_model(split, preset, init, seed)
     model.used_trials = sorted({*model.used_trials, *(trial.key for trial in trials if trial not in split.test)})
 
-    plan = plan or default_plan(preset, split.train, fine_tuning=init is not None)
+    plan = plan or default_plan(preset, split.train, init is not None, processes(options))
     plan = replace(plan, two_stage=plan.two_stage or two_stage)
     steps = steps if steps is not None else plan.schedule.steps if minutes is None else 10**9
     rounds = min(plan.schedule.steps_per_round, 20 if minutes and minutes < 5 else steps)

@@ -6,7 +6,7 @@
 __all__ = ['EXAMPLE_SIZES', 'Exportable', 'export_network', 'Reconstructor', 'export_linear', 'export_calibration',
            'export_neural', 'SGADStep', 'export_step', 'open_any', 'export']
 
-# %% ../../nbs/6_use/05_export.ipynb #747117a2
+# %% ../../nbs/6_use/05_export.ipynb #6bdd0b2e
 import json
 import os
 from collections.abc import Mapping
@@ -14,7 +14,6 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
