@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test export reference benchmark
+.PHONY: demo lab test test-install export docs reference benchmark
 
 demo: .venv/.installed
 	$(BIN)/tfga demo
@@ -13,6 +13,17 @@ test: .venv/.installed-dev
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 MPLBACKEND=agg $(BIN)/nbdev_test --n-workers 2
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
+
+test-install: | $(BIN)/pip
+	$(BIN)/python scripts/check_install.py
+
+lab: .venv/.installed
+	$(BIN)/pip install -q -c constraints.txt -e ".[lab]"
+	$(BIN)/jupyter lab nbs/index.ipynb
+
+docs: .venv/.installed-dev
+	@command -v quarto >/dev/null || { echo "The site needs Quarto; install it from quarto.org or conda-forge."; exit 1; }
+	PATH="$(CURDIR)/$(BIN):$$PATH" nbdev-docs
 
 export: .venv/.installed-dev
 	$(BIN)/nbdev-export

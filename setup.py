@@ -1,12 +1,27 @@
-"""Hand the requirements in settings.ini to setuptools."""
+"""Hand the requirements in settings.ini to setuptools, and put the lessons and their results into the package."""
 
+import shutil
 from configparser import ConfigParser
+from pathlib import Path
 
 from setuptools import setup
+from setuptools.command.build_py import build_py
+
+
+class BuildWithLessons(build_py):
+    def run(self):
+        super().run()
+        for source in [*Path("nbs").rglob("*.ipynb"), *Path("data/results").glob("*.csv")]:
+            if not self.editable_mode and ".ipynb_checkpoints" not in source.parts:
+                copy = Path(self.build_lib, "tfga_nb", "assets", source)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, copy)
+
 
 settings = ConfigParser(default_section="none")
 settings.read("settings.ini", encoding="utf-8")
 setup(
     install_requires=settings["DEFAULT"]["requirements"].strip().splitlines(),
     extras_require={name: lines.strip().splitlines() for name, lines in settings["extras"].items()},
+    cmdclass={"build_py": BuildWithLessons},
 )

@@ -1,6 +1,6 @@
 """Wall time and peak memory of the commands that users wait for, on inputs of real size. Linux only.
 
-python benchmarks/commands.py [demo] [extract] [prepare] [long-file] [sgad-step]
+python benchmarks/commands.py [start] [extract] [follow] [prepare] [long-file]
 
 Memory is the largest sum, over the command and its workers, of their proportional set sizes.
 """
@@ -15,9 +15,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import soundfile
-import torch
 
-from tfga_nb import SGAD
 from tfga_nb.recordings import miniatures
 from tfga_nb.recordings.listener import random_listener
 from tfga_nb.recordings.speech import load_speech
@@ -55,12 +53,14 @@ def write_long_files(folder, seconds, audio_rate_hz):
         folder / "two.wav", np.stack([np.resize(v, seconds * audio_rate_hz) for v in voices], 1), audio_rate_hz
     )
     as_raw(resample(background(seconds), 128, 1_000), 1_000, load_montage().names).save(
-        folder / "long_raw.fif", verbose="error"
+        folder / "long_raw.fif", overwrite=True, verbose="error"
     )
 
 
-def demo(folder):
-    measure("--help", "--help")
+def start(folder):
+    for command in ([sys.executable, "-c", "import tfga_nb"], [Path(sys.executable).with_name("tfga"), "--help"]):
+        taken = timeit.repeat(lambda command=command: subprocess.run(command, capture_output=True), number=1, repeat=5)
+        print(f"{command[-1]}: {np.median(taken):.2f} s")
     measure("demo", "demo", "--out", folder)
 
 
@@ -68,6 +68,16 @@ def extract(folder):
     write_long_files(folder, 600, 48_000)
     files = folder / "two.wav", folder / "long_raw.fif"
     measure("extract, 10 minutes at 48 kHz", "extract", *files, "--model", "demo", "-o", folder / "out.wav")
+
+
+def follow(folder):
+    design = "--listeners", 1, "--trials", 20, "--seconds", 60, "--tracking", 0.3
+    measure("simulate, 20 minutes", "simulate", folder / "trials", *design)
+    measure("calibrate, 20 minutes of 64 channels", "calibrate", folder / "trials", "-o", folder / "decoder")
+    arguments = folder / "two.wav", folder / "long_raw.fif", "--decoder", folder / "decoder", "-o", folder / "out.wav"
+    for minutes, rate_hz, options in [(6, 48_000, []), (6, 48_000, ["--live"]), (60, 16_000, []), (60, 48_000, [])]:
+        write_long_files(folder, 60 * minutes, rate_hz)
+        measure(f"follow {' '.join(options)}, {minutes} minutes at {rate_hz} Hz", "follow", *arguments, *options)
 
 
 def prepare(folder):
@@ -85,13 +95,7 @@ def long_file(folder):
     measure("prepare, one trial of an hour at 1 kHz", "prepare", "table", folder, folder / "store")
 
 
-def sgad_step(folder):
-    rule, margin, embedding = SGAD(64).eval(), torch.randn(1), torch.randn(1, 64)
-    state = rule.step(margin, embedding)[1]
-    print(f"SGAD step: {timeit.timeit(lambda: rule.step(margin, embedding, state), number=1_000):.2f} ms")
-
-
-CASES = {"demo": demo, "extract": extract, "prepare": prepare, "long-file": long_file, "sgad-step": sgad_step}
+CASES = {"start": start, "extract": extract, "follow": follow, "prepare": prepare, "long-file": long_file}
 for name in sys.argv[1:] or CASES:
     with tempfile.TemporaryDirectory() as scratch:
         CASES[name](Path(scratch))

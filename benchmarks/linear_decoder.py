@@ -15,6 +15,7 @@ from tqdm.auto import tqdm
 
 from tfga_nb import LinearDecoder
 from tfga_nb.experiments.constructed_switches import load_listener
+from tfga_nb.signals.recipe import band_pass
 
 PENALTIES, FOLDS = 10.0 ** np.arange(-3, 3), 4
 
@@ -46,7 +47,8 @@ def predict(model, trial):
 
 rows = []
 for file in tqdm(sorted(Path(sys.argv[1]).glob("S*.npz"))):
-    eeg, envelope, rate_hz = load_listener(file)
+    *signals, rate_hz = load_listener(file)
+    eeg, envelope = (band_pass(signal, rate_hz, 1, 9) for signal in signals)
     eeg, cut = eeg / eeg.std(), 40 * rate_hz  # fit on the first 40 s of every trial, test on the last 10 s
     for fit in (ours, theirs):
         seconds, decoders = fit(eeg[..., :cut], envelope[:cut], rate_hz)

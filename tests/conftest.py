@@ -6,7 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tfga_nb import TFGANet
+from tfga_nb import TFGANet, calibrate
+from tfga_nb.recordings.simulate import simulate_trials
 from tfga_nb.recordings.speech import load_speech
 from tfga_nb.use.cli import main
 
@@ -47,3 +48,20 @@ def tfga(monkeypatch, capsys):
         return SimpleNamespace(error=stop.value.code or None, out=printed.out, notes=printed.err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def listening(speech):
+    """Five minutes of one listener, who switches now and then."""
+    return list(simulate_trials(speech, tracking=0.6, listeners=1, trials=5, seconds=60, switch_every=18, seed=1))
+
+
+@pytest.fixture(scope="session")
+def decoder(listening):
+    return calibrate(listening[:4])
+
+
+@pytest.fixture(scope="session")
+def switching(listening):
+    """A trial that `decoder` has not seen."""
+    return listening[4]

@@ -11,6 +11,7 @@ from tfga_nb.experiments.constructed_switches import load_listener
 from tfga_nb.experiments.sgad_experiment import Scale, reproduce_sgad
 from tfga_nb.recordings.simulate import simulate_trials
 from tfga_nb.recordings.table import write_table
+from tfga_nb.signals.recipe import band_pass
 
 RULES = {"WD": WD, "PBD": PBD, "EBD": EBD, "HMM": HMM, "SGAD": SGAD, "SGAD on margins": lambda: SGAD(0)}
 
@@ -90,7 +91,7 @@ def test_bad_input_to_the_linear_decoder(eeg, message):
 def test_the_linear_decoder_on_real_eeg(real_data):
     correlations = []
     for file in (real_data / "eeg_listening").glob("S*.npz"):
-        eeg, envelope, _ = load_listener(file)
+        eeg, envelope = (band_pass(signal, 64, 1, 9) for signal in load_listener(file)[:2])
         decoder = LinearDecoder(32).fit(list(eeg[..., :2_560:2]), [envelope[:2_560:2]] * 10)
         correlations += [np.corrcoef(decoder.reconstruct(x[:, 2_560::2]), envelope[2_560::2])[0, 1] for x in eeg]
     assert np.mean(correlations) >= 0.10

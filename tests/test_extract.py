@@ -135,7 +135,7 @@ def test_score(tfga, files, trial, expected):
 def test_demo(tfga, tmp_path):
     assert "simulated" in tfga("demo", "--out", tmp_path).out
     page = (tmp_path / "index.html").read_text(encoding="utf-8")
-    assert "EEG is simulated" in page and "synthetic" in page and page.count("<audio") == 5
+    assert "EEG is simulated" in page and "synthetic" in page and page.count("<audio") == 7
     for side in "ab":
         assert si_sdr(*(read_audio(tmp_path / f"{name}_{side}.wav")[0] for name in ("extracted", "talker"))) > 3
 

@@ -100,3 +100,33 @@ def test_the_papers_plan(store, tmp_path):
     assert [schedule.rate_at(epoch / 60) for epoch in (0, 19.9, 20.1, 59.9)] == [1e-4, 1e-4, 5e-5, 2.5e-5]
     train(trials, tmp_path, "paper", plan=Plan(Schedule(steps=1), 0.5, (0.5,), 0, 0, 0, learn_filters=True))
     assert TFGANet.from_pretrained(tmp_path).sizes.stack.blocks == 6
+
+
+def test_two_processes_train_and_score_as_one_with_both_batches(store, tmp_path):
+    (program := tmp_path / "shared.py").write_text(TRAINING_PROGRAM.replace("(1,)))", "(1,)), devices=2)"))
+    subprocess.run([sys.executable, program, store, tmp_path / "two"], check=True, timeout=300)
+    plan = Plan(Schedule(steps=16, steps_per_round=2, optimizer="muon"), 2, (1,))
+    train(store, tmp_path / "one", plan=plan, accumulate_grad_batches=2)
+    one, two = (torch.load(tmp_path / name / "last.ckpt")["state_dict"] for name in ("one", "two"))
+    for name in one:
+        if "running_" not in name and "num_batches" not in name:  # batch norm's averages follow one process
+            torch.testing.assert_close(two[name], one[name], atol=1e-4, rtol=0)
+    one, two = (evaluate(store, tmp_path / name, perceptual=False).scores["si_sdr"] for name in ("one", "two"))
+    assert (one - two).abs().max() < 0.1
+
+
+def test_two_stage_training_leaves_the_encoder_as_the_first_stage_made_it(tfga, store, tmp_path):
+    assert not tfga("train", store, "--out", tmp_path, "--steps", 2, "--two-stage").error
+    first_stage = torch.load(tmp_path / "encoder" / "last.ckpt")["best"]
+    torch.testing.assert_close(TFGANet.from_pretrained(tmp_path).eeg_encoder.state_dict(), first_stage)
+
+
+def test_experiments_share_their_runs_and_go_on(tfga, tmp_path):
+    options = "--out", tmp_path, "--steps", 1, "--seeds", 1, "--listeners", 1
+    assert "MossFormer2" in tfga("reproduce", "violin", *options).out
+    finished = {path: path.stat().st_mtime_ns for path in tmp_path.glob("runs/*/last.ckpt")}
+    assert "depth 7" in tfga("reproduce", "layers", *options).out
+    assert len(finished) == 3 and len(list(tmp_path.glob("runs/*"))) == 3 + 6
+    assert all(path.stat().st_mtime_ns == time for path, time in finished.items())
+    assert {"model", "data", "seed", "steps"} <= set(pd.read_csv(tmp_path / "layers.csv"))
+    assert (tmp_path / "violin.png").exists()

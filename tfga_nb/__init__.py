@@ -14,6 +14,7 @@ _HOMES = {
     "TFGANet": "extraction.tfga_net",
     "calibrate": "use.calibrate",
     "evaluate": "experiments.evaluation",
+    "export": "use.export",
     "extract": "use.extract",
     "follow": "use.follow",
     "load_trials": "recordings.store",
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from tfga_nb.recordings.store import load_trials as load_trials
     from tfga_nb.signals.si_sdr import si_sdr as si_sdr
     from tfga_nb.use.calibrate import calibrate as calibrate
+    from tfga_nb.use.export import export as export
     from tfga_nb.use.extract import extract as extract
     from tfga_nb.use.follow import follow as follow
     from tfga_nb.use.live import Follower as Follower

@@ -19,11 +19,12 @@ from .rules import EBD, HMM, PBD, WD, OfflineHMM, Rule
 from .sgad import SGAD
 from ..signals.audio import Array
 
-# %% ../../nbs/4_attention/07_steering.ipynb #c0412fc9
-def crossfade(mixture: Array, streams: Array, probability: NDArray[Any]) -> Array:
+# %% ../../nbs/4_attention/07_steering.ipynb #8e034eda
+def crossfade(mixture: Array, streams: Array, probability: NDArray[Any], trust: NDArray[Any]) -> Array:
     """Between the mixture and the likelier of `(2, samples)` streams. `probability` is that of the second."""
     unsure = (np.minimum(probability, 1 - probability) / np.maximum(probability, 1 - probability)).astype(np.float32)
-    return unsure * mixture + (1 - unsure) * np.where(probability > 0.5, streams[1], streams[0])
+    blend = unsure * mixture + (1 - unsure) * np.where(probability > 0.5, streams[1], streams[0])
+    return blend / (1 + trust.astype(np.float32) * unsure)
 
 # %% ../../nbs/4_attention/07_steering.ipynb #f07fc61d
 RULES = {"wd": WD, "pbd": PBD, "ebd": EBD, "sgad": SGAD, "hmm": HMM, "hmm-offline": OfflineHMM}

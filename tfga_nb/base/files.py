@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 
-# %% ../../nbs/0_base/00_files.ipynb #7975f39f
+# %% ../../nbs/0_base/00_files.ipynb #506d0b51
 PathLike = str | os.PathLike[str]
 ASSETS = Path(str(files("tfga_nb"))) / "assets"
 
@@ -34,6 +34,10 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        if error.errno and not error.filename:  # such as a full disk, which does not say where
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

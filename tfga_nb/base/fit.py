@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['CHECKPOINT_FILE', 'BAR_FORMAT', 'Schedule', 'Task', 'seeded', 'processes', 'fit']
 
-# %% ../../nbs/0_base/04_fit.ipynb #a358daf0
+# %% ../../nbs/0_base/04_fit.ipynb #5c1aab65
+import io
 import logging
 import math
 import tempfile
@@ -179,15 +180,16 @@ class _Learner(lightning.LightningModule):
         self.started -= 60 * self.history[-1]["minutes"]
         return checkpoint["finished"]
 
-# %% ../../nbs/0_base/04_fit.ipynb #b58ae5bf
+# %% ../../nbs/0_base/04_fit.ipynb #9504b193
 CHECKPOINT_FILE = "last.ckpt"
 BAR_FORMAT = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
 
 
 class _AtomicCheckpoints(TorchCheckpointIO):
     def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
-        with atomic_path(path) as partial, partial.open("wb") as file:
-            torch.save(checkpoint, file)
+        torch.save(checkpoint, content := io.BytesIO())  # torch's own writer hides a full disk behind another error
+        with atomic_path(path) as partial:
+            partial.write_bytes(content.getbuffer())
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from .mossformer2 import GlobalNorm, MaskHead, MossFormer2
 from .speech_codec import SpeechCodec, apply_mask, band_strengths
 from .tfga_net import Sizes, TFGANet
 
-# %% ../../nbs/3_extraction/09_separator.ipynb #327f028d
+# %% ../../nbs/3_extraction/09_separator.ipynb #02125a5d
 SEPARATOR_FORMAT = ("two-output separator", 1)
 
 
@@ -46,7 +46,7 @@ class Separator(nn.Module):
         model, head = cls(extractor.sizes, extractor.audio_rate_hz), extractor.mask_head
         for part in ("codec", "speech_norm", "separator"):
             model.get_submodule(part).load_state_dict(extractor.get_submodule(part).state_dict())
-        model.to_width.load_state_dict(extractor.fusion.speech.state_dict())
+        model.to_width.load_state_dict(extractor.get_submodule("fusion.speech").state_dict())
         both = {"weight": torch.cat([head.weight, -head.weight]), "bias": torch.cat([head.bias, 1 - head.bias])}
         model.mask_head.load_state_dict(both)
         return model

@@ -127,7 +127,7 @@ class Alignment:
         first = round(start * rate_hz)
         return first, min(first + max(round(span * rate_hz), 1), samples), rate_hz * (span / seconds)
 
-# %% ../../nbs/1_signals/03_eeg.ipynb #ce930208
+# %% ../../nbs/1_signals/03_eeg.ipynb #793efd3e
 def fit_length(signal: NDArray[Any], samples: int) -> NDArray[Any]:
     """Cut the last axis to `samples`, or repeat its last value up to there."""
     missing = samples - signal.shape[-1]
@@ -153,6 +153,6 @@ def read_eeg(raw: Raw, picks: Sequence[int], seconds: float, rate_hz: float, ali
     together = max(1, 8_000_000 // (stop - first))
     for row in range(0, len(picks), together):
         block = read_samples(raw, picks[row : row + together], first, stop)
-        block = resample_eeg(block - block[:, :1], true_rate_hz, rate_hz)
-        eeg[row : row + together] = fit_length(block, eeg.shape[1])
+        lowered = resample_eeg(block - block[:, :1], true_rate_hz, rate_hz)
+        eeg[row : row + together] = fit_length(lowered, eeg.shape[1])
     return eeg

@@ -123,7 +123,7 @@ def tamed(eeg: NDArray[Any]) -> NDArray[Any]:
     """At a common scale and without extremes, so that no one trial or jolt decides the fit."""
     return np.clip(eeg / (np.median(np.abs(eeg[:, ::4])) + 1e-30), -15, 15)
 
-# %% ../../nbs/6_use/01_calibrate.ipynb #bf2c6d57
+# %% ../../nbs/6_use/01_calibrate.ipynb #91b0de99
 SHORTEST_CALIBRATION_SECONDS, LONGEST_STAY_SECONDS = 30, 60
 
 
@@ -138,9 +138,8 @@ def calibrate(
 
     The rules expect a switch every `switch_every` seconds: by default as in the trials, and at least once a minute.
     """
-    from tfga_nb.experiments.steering_fit import (
-        fit_steering,  # Lightning takes seconds to load, and `follow` needs none
-    )
+    # Here, since Lightning takes seconds to load and `follow` needs none of it.
+    from tfga_nb.experiments.steering_fit import fit_steering
 
     trials = listener_trials(data, listener)
     first, recipe = trials[0], recipe_for(trials[0])

@@ -7,12 +7,16 @@ __all__ = ['app', 'Data', 'Devices', 'Nodes', 'Model', 'Speech', 'AudioFile', 'E
            'EEGEnd', 'AsJson', 'NarrowBand', 'many', 'split_commas', 'demo_command', 'lessons_command',
            'extract_command', 'calibrate_command', 'follow_command', 'export_command', 'score_command',
            'simulate_command', 'download_command', 'prepare_command', 'train_command', 'evaluate_command',
-           'reproduce_command', 'main']
+           'reproduce_command', 'main', 'nbdev_test']
 
-# %% ../../nbs/6_use/09_cli.ipynb #6176f5d0
+# %% ../../nbs/6_use/09_cli.ipynb #24c10d6e
+import io
 import json
 import logging
+import subprocess
 import sys
+import sysconfig
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -351,9 +355,11 @@ def reproduce_command(
     print(reproduce(**{key: value for key, value in given.items() if value is not None}).to_string())
     print(f"The results are in {out}")
 
-# %% ../../nbs/6_use/09_cli.ipynb #b2e18c2e
+# %% ../../nbs/6_use/09_cli.ipynb #a13325e2
 def main() -> None:
     """The `tfga` program."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no failure
     handler, said = logging.StreamHandler(), set[str]()
 
     def only_once(record: logging.LogRecord) -> bool:
@@ -368,3 +374,10 @@ def main() -> None:
         app()
     except (ValueError, OSError) as error:
         sys.exit(f"Error: {' '.join(str(error).split())}")
+
+
+def nbdev_test() -> None:
+    """nbdev's `nbdev-test` under the name that CI scripts expect."""
+    if not find_spec("nbdev"):
+        sys.exit('nbdev_test needs nbdev; in the project, run: pip install ".[dev]"')
+    sys.exit(subprocess.call([Path(sysconfig.get_path("scripts"), "nbdev-test"), *sys.argv[1:]]))

@@ -51,7 +51,7 @@ def attention_table(seconds: NDArray[Any], decisions: Any) -> pd.DataFrame:
     stream = np.select([probability <= 0.4, probability >= 0.6], ["a", "b"], "mixture")
     return pd.DataFrame({"seconds": seconds, "stream": stream, "probability_b": probability, "trust": trust})
 
-# %% ../../nbs/6_use/03_follow.ipynb #44f31397
+# %% ../../nbs/6_use/03_follow.ipynb #8fcd5126
 BLOCK_SECONDS = 10
 
 
@@ -95,7 +95,8 @@ def steer(mixture: Array, rate_hz: int, streams: Array, streams_rate_hz: int, at
         around = streams[:, (second - lead) * streams_rate_hz : (second + BLOCK_SECONDS + 1) * streams_rate_hz]
         pair = fit_length(resample(around, streams_rate_hz, rate_hz), lead * rate_hz + len(block))[:, lead * rate_hz :]
         times = second + np.arange(len(block)) / rate_hz
-        block[:] = crossfade(block, pair, np.interp(times, attention["seconds"], attention["probability_b"]))
+        decisions = (np.interp(times, attention["seconds"], attention[name]) for name in ("probability_b", "trust"))
+        block[:] = crossfade(block, pair, *decisions)
 
 
 def run_live(follower: Follower, audio: Array, eeg: AlignedEEG) -> Followed:

@@ -25,7 +25,7 @@ from ..experiments.constructed_switches import reproduce_real
 from ..experiments.sgad_experiment import FULL_SCALE, Scale, reproduce_sgad
 from . import which
 
-# %% ../../nbs/6_use/06_reproduce.ipynb #4ae4da3b
+# %% ../../nbs/6_use/06_reproduce.ipynb #25afab05
 def keep(experiment: ModuleType, out: PathLike, scores: pd.DataFrame, name: str | None = None) -> pd.DataFrame:
     """Write the scores and the experiment's figure, and return its summary."""
     name = name or experiment.__name__.rpartition(".")[2]
@@ -67,7 +67,7 @@ def run_audit(
     return keep(audit, out, audit.audit(out, speech, steps, seeds, listeners))
 
 
-def run_follow(out: PathLike, speech: PathLike | None = None, listeners: int = 8, seed: int = 0) -> pd.DataFrame:
+def run_follow(out: PathLike, speech: PathLike | None = None, listeners: int = 15, seed: int = 0) -> pd.DataFrame:
     return keep(which, out, which.compare_ways(speech, listeners, seed=seed), "follow")
 
 # %% ../../nbs/6_use/06_reproduce.ipynb #19d30225

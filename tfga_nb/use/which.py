@@ -55,7 +55,7 @@ CONDITIONS = (
     Condition(0, 60, 20),
 )
 
-# %% ../../nbs/6_use/04_which.ipynb #6c54d02a
+# %% ../../nbs/6_use/04_which.ipynb #a67db529
 def perfect_choice(trial: Trial, streams: Array) -> Array:
     """The attended talker's stream, even through a swap."""
     order = stream_order(streams, trial.audio, 2 * AUDIO_RATE_HZ)
@@ -80,7 +80,7 @@ def outputs(
 
 def compare_ways(
     speech: PathLike | None = None,
-    listeners: int = 8,
+    listeners: int = 15,
     seconds: float = 120,
     conditions: tuple[Condition, ...] = CONDITIONS,
     seed: int = 0,
