@@ -226,6 +226,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                        'tfga_nb.base.hardware.infer': ('0_base/hardware.html#infer', 'tfga_nb/base/hardware.py')},
             'tfga_nb.base.lesson': { 'tfga_nb.base.lesson.answered': ('0_base/lesson.html#answered', 'tfga_nb/base/lesson.py'),
                                      'tfga_nb.base.lesson.attempt': ('0_base/lesson.html#attempt', 'tfga_nb/base/lesson.py'),
+                                     'tfga_nb.base.lesson.picture': ('0_base/lesson.html#picture', 'tfga_nb/base/lesson.py'),
                                      'tfga_nb.base.lesson.refusal': ('0_base/lesson.html#refusal', 'tfga_nb/base/lesson.py'),
                                      'tfga_nb.base.lesson.slider': ('0_base/lesson.html#slider', 'tfga_nb/base/lesson.py')},
             'tfga_nb.base.onnx_files': { 'tfga_nb.base.onnx_files.agreement_db': ( '0_base/onnx_files.html#agreement_db',

@@ -82,7 +82,7 @@ class _Round(Dataset[Any]):
     def __getitem__(self, index: int) -> Any:
         return self.batch(*self.planned[index])
 
-# %% ../../nbs/0_base/04_fit.ipynb #fb92aad9
+# %% ../../nbs/0_base/04_fit.ipynb #c71457b4
 class _Learner(lightning.LightningModule):
     def __init__(self, model: nn.Module, task: Task, schedule: Schedule, folder: Path, workers: int) -> None:
         super().__init__()
@@ -119,7 +119,8 @@ class _Learner(lightning.LightningModule):
         return DataLoader(_Round(self.task.batch, planned), batch_size=None, num_workers=self.workers)
 
     def on_train_start(self) -> None:
-        self.bar = tqdm(desc="Training", total=100, disable=self.global_rank > 0, delay=2, bar_format=BAR_FORMAT)
+        quiet: dict[str, Any] = {"disable": True} if self.global_rank else {}
+        self.bar = tqdm(desc="Training", total=100, delay=2, leave=None, bar_format=BAR_FORMAT, **quiet)
 
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
         place = batch_idx % self.trainer.accumulate_grad_batches * self.trainer.world_size + self.global_rank

@@ -57,7 +57,7 @@ def summary(scores: pd.DataFrame, columns: Sequence[str] = ("si_sdr", "stoi", "e
     table[["right talker", "with other EEG"]] = right.loc[table.index].map("{:.0%}".format)
     return table.rename_axis(columns=scores["data"].iloc[0])
 
-# %% ../../nbs/5_experiments/11_table1.ipynb #1c3eccb3
+# %% ../../nbs/5_experiments/11_table1.ipynb #19637f35
 LABELS = {"si_sdr": "SI-SDR (dB)", "si_sdr_improvement": "SI-SDR improvement (dB)"}
 
 
@@ -83,7 +83,7 @@ def beside_quoted(scores: pd.DataFrame, quoted: pd.DataFrame) -> Figure:
         axis.bar(rows["model"], rows["si_sdr"], color="0.8", hatch="//", edgecolor="0.5")
         axis.set_title(f"QUOTED from the paper\n{dataset}, real EEG")
     for axis in figure.axes:
-        axis.tick_params("x", labelsize=8)
+        axis.tick_params("x", labelsize=9, labelrotation=20)
     return figure
 
 

@@ -6,18 +6,19 @@
 __all__ = ['SYNTHETIC_SPEECH', 'AUDIO_ENDINGS', 'AUDIO_RATE_HZ', 'SPEECH_LEVEL', 'load_speech', 'longest_talkers', 'at_level',
            'excerpt', 'disguised_excerpt', 'draw_talkers']
 
-# %% ../../nbs/2_recordings/01_speech.ipynb #3facf5f1
+# %% ../../nbs/2_recordings/01_speech.ipynb #d61d6090
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+from joblib import Parallel, delayed
 from scipy import fft
 from tqdm.auto import tqdm
 
 from ..base.files import ASSETS, PathLike
 from ..signals.audio import Array, read_audio, resample
 
-# %% ../../nbs/2_recordings/01_speech.ipynb #2c58b4ef
+# %% ../../nbs/2_recordings/01_speech.ipynb #499d5c84
 SYNTHETIC_SPEECH = ASSETS / "synthetic_speech"
 AUDIO_ENDINGS = {".wav", ".flac", ".mp3", ".opus", ".ogg"}
 AUDIO_RATE_HZ = 16_000
@@ -27,15 +28,22 @@ SPEECH_LEVEL = 0.05  # root mean square; it leaves room for the peaks of two tal
 def load_speech(folder: PathLike | None = None, most_seconds: float = 3600) -> dict[str, Array]:
     """Each talker's speech at 16 kHz and a common level, up to `most_seconds` of it."""
     folder = Path(folder or SYNTHETIC_SPEECH)
-    speech = {}
-    for talker in tqdm(sorted(folder.glob("[!.]*/")), "Reading speech", unit="talker", delay=2):
+    talkers = sorted(folder.glob("[!.]*/"))
+
+    def read(talker: Path) -> list[Array]:
         parts, room = [], round(most_seconds * AUDIO_RATE_HZ)
         for file in sorted(talker.rglob("[!.]*")):
             if file.suffix.lower() in AUDIO_ENDINGS and room > 0:
                 parts.append(resample(*read_audio(file), AUDIO_RATE_HZ)[:room])
                 room -= len(parts[-1])
-        if any(part.any() for part in parts):
-            speech[talker.name] = at_level(np.concatenate(parts))
+        return parts
+
+    heard = Parallel(-1, prefer="threads", return_as="generator")(map(delayed(read), talkers))  # decoding is slow
+    speech = {
+        talker.name: at_level(np.concatenate(parts))
+        for talker, parts in zip(talkers, tqdm(heard, "Reading speech", len(talkers), delay=2), strict=True)
+        if any(part.any() for part in parts)
+    }
     if len(speech) < 2:
         raise ValueError(
             f"Found {len(speech)} talkers in {folder}; it needs a folder of audio for each of two or more."
