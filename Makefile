@@ -19,6 +19,7 @@ test-install: | $(BIN)/pip
 
 lab: .venv/.installed
 	$(BIN)/pip install -q -c constraints.txt -e ".[lab]"
+	find nbs -name "*.ipynb" -exec $(BIN)/jupyter trust --log-level=WARN {} + >/dev/null  # or saved players stay empty
 	$(BIN)/jupyter lab nbs/index.ipynb
 
 docs: .venv/.installed-dev

@@ -5,7 +5,10 @@ format:
   html:
     theme: cosmo
     toc: true
-    keep-md: true
+    html-math-method: mathml
+    code-overflow: wrap
+    grid:
+      body-width: 1080px
 
 website:
   title: tfga_nb

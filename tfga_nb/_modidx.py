@@ -470,6 +470,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                     'tfga_nb/experiments/table1.py'),
                                             'tfga_nb.experiments.table1.measured_title': ( '5_experiments/table1.html#measured_title',
                                                                                            'tfga_nb/experiments/table1.py'),
+                                            'tfga_nb.experiments.table1.plus_minus': ( '5_experiments/table1.html#plus_minus',
+                                                                                       'tfga_nb/experiments/table1.py'),
                                             'tfga_nb.experiments.table1.spread': ( '5_experiments/table1.html#spread',
                                                                                    'tfga_nb/experiments/table1.py'),
                                             'tfga_nb.experiments.table1.summary': ( '5_experiments/table1.html#summary',

@@ -181,7 +181,7 @@ class _Learner(lightning.LightningModule):
         self.started -= 60 * self.history[-1]["minutes"]
         return checkpoint["finished"]
 
-# %% ../../nbs/0_base/04_fit.ipynb #9504b193
+# %% ../../nbs/0_base/04_fit.ipynb #f8d0562c
 CHECKPOINT_FILE = "last.ckpt"
 BAR_FORMAT = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
 
@@ -236,6 +236,7 @@ def fit(
             logging.getLogger(name).setLevel(logging.WARNING)
         with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="lightning")  # advice on workers and loggers
+            warnings.filterwarnings("ignore", "Grad strides")  # of 1×1 kernels, where the layouts are the same
             lightning.Trainer(**{**options, **trainer}).fit(learner, ckpt_path=checkpoint, weights_only=True)
     model.cpu().eval().load_state_dict(learner.best)
     return pd.DataFrame(learner.history)

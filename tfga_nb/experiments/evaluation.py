@@ -100,7 +100,7 @@ def interval(scores: pd.DataFrame, column: str) -> dict[str, Any]:
     margin = stats.t.ppf(0.975, len(means) - 1) * means.sem()
     return {"over": f"{units[-1]}s", "low": float(means.mean() - margin), "high": float(means.mean() + margin)}
 
-# %% ../../nbs/5_experiments/02_evaluation.ipynb #79cfb0f1
+# %% ../../nbs/5_experiments/02_evaluation.ipynb #43ff4b57
 NAMES = ["listener", "trial", "start_seconds"]
 
 
@@ -123,6 +123,9 @@ class Evaluation:
             return "Not tested whether the model follows the EEG: that takes controls and two trials of two segments."
         right, by_chance = both["right_talker"].mean(), both["right_talker_wrong"].mean()
         rates = f"{right:.0%} right with it, {by_chance:.0%} with EEG from another moment"
+        if (interval(both, "right_talker_wrong")["low"] or 0) > 0.5:
+            rates += ", which is above chance, so it goes by the listener, the trial or the voice"
+            rates += " too" * (drop["low"] > 0)
         if drop["low"] > 0:
             return f"The model follows the EEG in time: {rates}."
         return f"There is no evidence that the model follows the EEG in time: {rates}."

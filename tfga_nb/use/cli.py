@@ -9,13 +9,15 @@ __all__ = ['app', 'Data', 'Devices', 'Nodes', 'Model', 'Speech', 'AudioFile', 'E
            'simulate_command', 'download_command', 'prepare_command', 'train_command', 'evaluate_command',
            'reproduce_command', 'main', 'nbdev_test']
 
-# %% ../../nbs/6_use/09_cli.ipynb #24c10d6e
+# %% ../../nbs/6_use/09_cli.ipynb #54c14f51
 import io
 import json
 import logging
+import os
 import subprocess
 import sys
 import sysconfig
+from contextlib import nullcontext, redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
@@ -355,11 +357,12 @@ def reproduce_command(
     print(reproduce(**{key: value for key, value in given.items() if value is not None}).to_string())
     print(f"The results are in {out}")
 
-# %% ../../nbs/6_use/09_cli.ipynb #a13325e2
+# %% ../../nbs/6_use/09_cli.ipynb #b6ae3f1e
 def main() -> None:
     """The `tfga` program."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no failure
+    first_process = all(os.environ.get(rank, "0") == "0" for rank in ("LOCAL_RANK", "SLURM_PROCID"))
     handler, said = logging.StreamHandler(), set[str]()
 
     def only_once(record: logging.LogRecord) -> bool:
@@ -369,9 +372,10 @@ def main() -> None:
 
     handler.addFilter(only_once)
     logging.getLogger("tfga_nb").addHandler(handler)
-    logging.getLogger("tfga_nb").setLevel(logging.INFO)
+    logging.getLogger("tfga_nb").setLevel(logging.INFO if first_process else logging.ERROR)
     try:
-        app()
+        with nullcontext() if first_process else redirect_stdout(io.StringIO()):  # the others would only repeat it
+            app()
     except (ValueError, OSError) as error:
         sys.exit(f"Error: {' '.join(str(error).split())}")
 
