@@ -171,7 +171,7 @@ class Evaluation:
         lines += [f"{name} is missing for {count} segments." for name, count in summary["missing"].items() if count]
         return "\n".join([*lines, summary["verdict"]])
 
-# %% ../../nbs/5_experiments/02_evaluation.ipynb #6504902b
+# %% ../../nbs/5_experiments/02_evaluation.ipynb #1f0361c2
 def evaluate(
     data: PathLike | Iterable[Trial],
     model: TFGANet | PathLike,
@@ -201,6 +201,6 @@ def evaluate(
     settings = {"rate_hz": model.audio_rate_hz, "perceptual": perceptual, "pesq_mode": pesq_mode}
     segments = run_segments(model.eval(), trials, seconds, controls, seed)
     workers = min(cpu_count(), 8) if perceptual and count > 200 else 1  # starting them takes seconds
-    scored = Parallel(workers)(delayed(score_estimates)(*segment, **settings) for segment in segments)
+    scored = Parallel(workers, max_nbytes=None)(delayed(score_estimates)(*segment, **settings) for segment in segments)
     kind = "simulated EEG" if any(trial.simulated for trial in trials) else "recorded EEG"
     return Evaluation(pd.DataFrame([row for rows in scored for row in rows]), kind, seconds)

@@ -5,23 +5,21 @@
 # %% auto #0
 __all__ = ['DilatedFSMN', 'RecurrentModule']
 
-# %% ../../nbs/3_extraction/06_fsmn.ipynb #85248153
+# %% ../../nbs/3_extraction/06_fsmn.ipynb #528a29b2
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .layers import InstanceNorm, PReLU, depthwise, random_taps
+from .layers import InstanceNorm, Linear, PReLU, depthwise, random_taps
 from .mossformer_attention import ConvUnit
 
-# %% ../../nbs/3_extraction/06_fsmn.ipynb #071f9072
+# %% ../../nbs/3_extraction/06_fsmn.ipynb #bc2236eb
 class DilatedFSMN(nn.Module):
     """Add to each frame of `(batch, frames, width)` a memory of the frames around it."""
 
     def __init__(self, width: int, taps: int) -> None:
         super().__init__()
-        self.project = nn.Sequential(
-            nn.Linear(width, width), nn.ReLU(inplace=True), nn.Linear(width, width, bias=False)
-        )
+        self.project = nn.Sequential(Linear(width, width), nn.ReLU(), Linear(width, width, bias=False))
         self.near_taps, self.far_taps = random_taps(width, taps), random_taps(2 * width, taps)
         self.after_near = nn.Sequential(InstanceNorm(width), PReLU(width))
         self.after_far = nn.Sequential(InstanceNorm(width), PReLU(width))
@@ -33,17 +31,17 @@ class DilatedFSMN(nn.Module):
         far = [torch.add(*depthwise(source, taps, dilation=2).chunk(2, dim=-1)) for source, taps in sources]
         return u + self.after_far(torch.cat(far, dim=-1))
 
-# %% ../../nbs/3_extraction/06_fsmn.ipynb #341de366
+# %% ../../nbs/3_extraction/06_fsmn.ipynb #bcfb1301
 class RecurrentModule(nn.Module):
     """MossFormer2's RNN-free recurrent module on `(batch, frames, width)`."""
 
     def __init__(self, width: int, memory_width: int, taps: int, dropout: float) -> None:
         super().__init__()
-        self.enter = nn.Sequential(nn.Linear(width, memory_width), PReLU(), nn.LayerNorm(memory_width))
+        self.enter = nn.Sequential(Linear(width, memory_width), PReLU(), nn.LayerNorm(memory_width))
         self.to_u = ConvUnit(memory_width, memory_width, dropout, layer_norm=True)
         self.to_v = ConvUnit(memory_width, memory_width, dropout, layer_norm=True)
         self.memory = DilatedFSMN(memory_width, taps)
-        self.leave = nn.Sequential(nn.LayerNorm(memory_width), nn.Linear(memory_width, width))
+        self.leave = nn.Sequential(nn.LayerNorm(memory_width), Linear(memory_width, width))
 
     def forward(self, x: Tensor) -> Tensor:
         inner = self.enter(x)

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['ConvUnit', 'scale_norm', 'position_angles', 'position_code', 'rotate', 'local_and_global', 'MossFormerAttention']
 
-# %% ../../nbs/3_extraction/05_mossformer_attention.ipynb #80587dc6
+# %% ../../nbs/3_extraction/05_mossformer_attention.ipynb #f8742305
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .layers import Dropout, depthwise, pad_frames, random_taps
+from .layers import Dropout, depthwise, linear, pad_frames, random_taps
 
-# %% ../../nbs/3_extraction/05_mossformer_attention.ipynb #92cdeb40
+# %% ../../nbs/3_extraction/05_mossformer_attention.ipynb #01a5ac36
 class ConvUnit(nn.Module):
     """ConvM, for input that is already normalised. It holds the gain of a scale norm, or those of a layer norm."""
 
@@ -30,7 +30,7 @@ class ConvUnit(nn.Module):
     def forward(self, normalised: Tensor) -> Tensor:
         weight = self.linear.weight
         bias = self.linear.bias if self.offset is None else self.linear.bias + (weight * self.offset).sum(dim=1)
-        hidden = F.silu(F.linear(normalised, weight * self.gain, bias), inplace=not torch.is_grad_enabled())
+        hidden = F.silu(linear(normalised, weight * self.gain, bias), inplace=not torch.is_grad_enabled())
         return self.dropout(depthwise(hidden, self.taps + self.middle_tap))
 
 
