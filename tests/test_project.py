@@ -1,12 +1,15 @@
 import ast
+import json
 import re
+import sys
+from configparser import ConfigParser
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parent.parent
 LAYERS = [folder.name.split("_", 1)[1] for folder in sorted((ROOT / "nbs").glob("[0-9]_*"))]
-PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+NOTEBOOKS = [path for path in sorted((ROOT / "nbs").rglob("*.ipynb")) if ".ipynb_checkpoints" not in path.parts]
 
 
 @pytest.mark.parametrize("layer", LAYERS)
@@ -18,9 +21,35 @@ def test_imports_go_only_downwards(layer):
     assert trees and used <= allowed and (used or layer == "base")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_the_manuals_python_runs_and_its_links_lead_somewhere(page):
-    text = page.read_text(encoding="utf-8")
-    for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(example, {})
-    assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (page.parent / link).exists()] == []
+def imported(source):
+    nodes = list(ast.walk(ast.parse(source)))
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
+    return {name.split(".")[0] for name in names} - set(sys.stdlib_module_names) - {"tfga_nb"}
+
+
+def cells(notebook, kind):
+    stored = json.loads(notebook.read_text(encoding="utf-8"))["cells"]
+    return [{**cell, "source": "".join(cell["source"])} for cell in stored if cell["cell_type"] == kind]
+
+
+def test_the_requirements_are_what_the_package_and_its_lessons_import():
+    settings = ConfigParser()
+    settings.read(ROOT / "settings.ini", encoding="utf-8")
+    required = set(re.findall(r"^[\w-]+", settings["DEFAULT"]["requirements"], re.MULTILINE))
+    used = set().union(*(imported(cell["source"]) for path in NOTEBOOKS for cell in cells(path, "code")))
+    assert used - required == {"IPython", "ipywidgets", "transformers"}  # the kernel's own, and two extras
+    assert required - used == {"scikit-learn", "onnx", "onnxscript"}  # for MNE's ICA and torch's exporter
+
+
+def test_each_lesson_is_in_the_index_and_has_a_figure_and_folded_solutions():
+    index = "".join(cell["source"] for cell in cells(ROOT / "nbs" / "index.ipynb", "markdown"))
+    lessons = [path for path in NOTEBOOKS if "Plumbing" not in cells(path, "markdown")[0]["source"]]
+    lessons.remove(ROOT / "nbs" / "index.ipynb")
+    assert {ROOT / "nbs" / link for link in re.findall(r"\]\((.*?)\)", index)} == set(lessons)
+    for lesson in lessons:
+        code = cells(lesson, "code")
+        solutions = [cell for cell in code if cell["source"].startswith("# @title Solution")]
+        assert 2 <= len(solutions) == sum("attempt(check)" in cell["source"] for cell in code) <= 3, lesson
+        assert all(cell["source"].endswith("check()") and cell["metadata"]["jupyter"] for cell in solutions), lesson
+        assert any("image/png" in output.get("data", {}) for cell in code for output in cell["outputs"]), lesson

@@ -171,7 +171,7 @@ class Evaluation:
         lines += [f"{name} is missing for {count} segments." for name, count in summary["missing"].items() if count]
         return "\n".join([*lines, summary["verdict"]])
 
-# %% ../../nbs/5_experiments/02_evaluation.ipynb #1f0361c2
+# %% ../../nbs/5_experiments/02_evaluation.ipynb #de925748
 def evaluate(
     data: PathLike | Iterable[Trial],
     model: TFGANet | PathLike,
@@ -200,7 +200,7 @@ def evaluate(
         raise ValueError(f"No trial has {seconds:g} s of labelled attention in a row; use shorter --seconds.")
     settings = {"rate_hz": model.audio_rate_hz, "perceptual": perceptual, "pesq_mode": pesq_mode}
     segments = run_segments(model.eval(), trials, seconds, controls, seed)
-    workers = min(cpu_count(), 8) if perceptual and count > 200 else 1  # starting them takes seconds
+    workers = min(cpu_count(), 8) if perceptual and count > 60 else 1  # starting them takes seconds
     scored = Parallel(workers, max_nbytes=None)(delayed(score_estimates)(*segment, **settings) for segment in segments)
     kind = "simulated EEG" if any(trial.simulated for trial in trials) else "recorded EEG"
     return Evaluation(pd.DataFrame([row for rows in scored for row in rows]), kind, seconds)
