@@ -76,7 +76,7 @@ def test_any_eeg_file_order_spelling_and_marker(tmp_path, trial, demo_model, exp
 def test_units_plug_names_and_level_do_not_matter(trial, demo_model, expected):
     plugs = [f"{bank}{number}" for bank in "AB" for number in range(1, 33)]
     result = extract(trial.mixture() / 1_000, as_raw(1e6 * trial.eeg, 128, plugs), demo_model, audio_rate_hz=16_000)
-    np.testing.assert_allclose(1_000 * result, expected, atol=1e-3)
+    assert np.linalg.norm(1_000 * result - expected) < 0.02 * np.linalg.norm(expected)  # bf16 rounds at about 1 %
 
 
 @pytest.mark.parametrize("kind", ["silent", "clipped", "brief"])

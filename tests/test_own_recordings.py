@@ -126,7 +126,7 @@ def test_writing_to_a_loaded_trial_leaves_the_store_alone(tfga, lab):
 
 def test_a_pair_heard_with_the_sides_exchanged_is_stored_once(tfga, lab):
     soundfile.write(
-        lab / "audio" / "two.wav", soundfile.read(lab / "audio" / "one.wav", dtype="int16")[0][:, ::-1], 8_000
+        lab / "audio" / "two.wav", soundfile.read(lab / "audio" / "one.wav", dtype="int32")[0][:, ::-1], 8_000, "PCM_24"
     )
     prepare(tfga, lab)
     assert [target_tone(trial) for trial in load_trials(lab / "store")] == [1000, 1000]

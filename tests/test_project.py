@@ -53,3 +53,10 @@ def test_each_lesson_is_in_the_index_and_has_a_figure_and_folded_solutions():
         assert 2 <= len(solutions) == sum("attempt(check)" in cell["source"] for cell in code) <= 3, lesson
         assert all(cell["source"].endswith("check()") and cell["metadata"]["jupyter"] for cell in solutions), lesson
         assert any("image/png" in output.get("data", {}) for cell in code for output in cell["outputs"]), lesson
+
+
+def test_notebooks_import_by_absolute_names_and_export_to_one_module_each():
+    sources = [cell["source"] for path in NOTEBOOKS for cell in cells(path, "code")]
+    modules = [source for source in sources if source.startswith("#| default_exp")]
+    assert len(modules) == len(set(modules)) > 0
+    assert not any(re.search(r"^\s*from \.", source, re.MULTILINE) for source in sources)

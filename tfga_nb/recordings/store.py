@@ -139,7 +139,7 @@ def _remove_outdated(folder: Path, descriptions: list[dict[str, Any]], stamps: l
         if file.stem not in wanted_audio:
             file.unlink()
 
-# %% ../../nbs/2_recordings/08_store.ipynb #08d8bd41
+# %% ../../nbs/2_recordings/08_store.ipynb #c3563f01
 def _open(path: Path, framework: str) -> Any:
     try:
         return safe_open(path, framework)
@@ -208,14 +208,15 @@ def listener_trials(data: PathLike | Iterable[Trial], listener: str | None = Non
     """The trials of one listener, who need not be named if there is no other. Of a table, only their files are read."""
 
     def the_one(names: Iterable[str]) -> str:
-        known = list(dict.fromkeys(names))
+        if not (known := list(dict.fromkeys(names))):
+            raise ValueError("There are no rows of trials; check the table.")
         chosen = (
             [listener]
             if listener in known
             else [name for name in known if not listener or name.casefold() == listener.casefold()]
         )
         if len(chosen) != 1:
-            raise ValueError(f"Name one listener with --listener; the trials are of: {', '.join(known) or 'nobody'}.")
+            raise ValueError(f"Name one listener with --listener; the trials are of: {', '.join(known)}.")
         return str(chosen[0])
 
     if isinstance(data, str | os.PathLike) and not Path(data, STORE_FILE).is_file() and (table := _table_in(data)):
