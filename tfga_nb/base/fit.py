@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CHECKPOINT_FILE', 'BAR_FORMAT', 'Schedule', 'Task', 'seeded', 'processes', 'fit']
 
-# %% ../../nbs/0_base/04_fit.ipynb #5c1aab65
+# %% ../../nbs/0_base/04_fit.ipynb #0d82ddb3
 import io
 import logging
 import math
@@ -27,7 +27,7 @@ from torch.utils.data import DataLoader, Dataset
 from tqdm.auto import tqdm
 
 from .files import PathLike, atomic_path, write_text
-from .hardware import gains_from_bf16
+from .hardware import gains_from_bf16, leave_cores_to_torch
 from .optimizer import Muon
 
 # %% ../../nbs/0_base/04_fit.ipynb #32d81c4c
@@ -181,7 +181,7 @@ class _Learner(lightning.LightningModule):
         self.started -= 60 * self.history[-1]["minutes"]
         return checkpoint["finished"]
 
-# %% ../../nbs/0_base/04_fit.ipynb #f8d0562c
+# %% ../../nbs/0_base/04_fit.ipynb #eb2c2394
 CHECKPOINT_FILE = "last.ckpt"
 BAR_FORMAT = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
 
@@ -234,7 +234,7 @@ def fit(
     if not (checkpoint and learner.resume()):
         for name in ("lightning.pytorch", "lightning.fabric"):
             logging.getLogger(name).setLevel(logging.WARNING)
-        with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
+        with torch.random.fork_rng(devices=[]), warnings.catch_warnings(), leave_cores_to_torch():
             warnings.filterwarnings("ignore", module="lightning")  # advice on workers and loggers
             warnings.filterwarnings("ignore", "Grad strides")  # of 1×1 kernels, where the layouts are the same
             lightning.Trainer(**{**options, **trainer}).fit(learner, ckpt_path=checkpoint, weights_only=True)

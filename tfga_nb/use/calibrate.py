@@ -6,7 +6,7 @@
 __all__ = ['DECODER_FORMAT', 'INPUT_ENDINGS', 'LAGS', 'SHORTEST_CALIBRATION_SECONDS', 'LONGEST_STAY_SECONDS', 'Calibration',
            'check_decoder_path', 'as_calibration', 'usable_stretches', 'tamed', 'calibrate']
 
-# %% ../../nbs/6_use/01_calibrate.ipynb #acff59f7
+# %% ../../nbs/6_use/01_calibrate.ipynb #f5bc446b
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -21,6 +21,7 @@ from tqdm.auto import tqdm
 from ..attention.linear_decoder import LinearDecoder
 from ..attention.steering import Steering
 from ..base.files import PathLike, refuse_clashes
+from ..base.hardware import leave_cores_to_torch
 from ..base.onnx_files import is_onnx, open_onnx
 from ..base.stored import read_arrays, stamped, write_arrays
 from ..experiments.diagnosis import Diagnosis, accuracy_by_window, tracking_by_offset
@@ -123,7 +124,7 @@ def tamed(eeg: NDArray[Any]) -> NDArray[Any]:
     """At a common scale and without extremes, so that no one trial or jolt decides the fit."""
     return np.clip(eeg / (np.median(np.abs(eeg[:, ::4])) + 1e-30), -15, 15)
 
-# %% ../../nbs/6_use/01_calibrate.ipynb #91b0de99
+# %% ../../nbs/6_use/01_calibrate.ipynb #831870a0
 SHORTEST_CALIBRATION_SECONDS, LONGEST_STAY_SECONDS = 30, 60
 
 
@@ -143,7 +144,7 @@ def calibrate(
 
     trials = listener_trials(data, listener)
     first, recipe = trials[0], recipe_for(trials[0])
-    with tqdm(desc="Calibrating", total=4, delay=2, leave=False) as bar:
+    with tqdm(desc="Calibrating", total=4, delay=2, leave=False) as bar, leave_cores_to_torch():
         cleaning = first.cleaning
         if clean and not first.recipe:
             pieces = [(trial.eeg, trial.eeg_rate_hz, trial.channel_names) for trial in trials]

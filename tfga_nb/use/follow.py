@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['log', 'BLOCK_SECONDS', 'Followed', 'attention_table', 'AlignedEEG', 'decide', 'steer', 'run_live', 'follow']
 
-# %% ../../nbs/6_use/03_follow.ipynb #a37752a2
+# %% ../../nbs/6_use/03_follow.ipynb #add540ae
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ from tqdm.auto import tqdm
 from ..attention.margins import HOP_SECONDS, WINDOW_SECONDS, stamps
 from ..attention.steering import crossfade
 from ..base.files import PathLike
+from ..base.hardware import leave_cores_to_torch
 from ..extraction.separator import Separator
 from ..extraction.streams import separate
 from ..signals.audio import Array, below_full_scale, resample
@@ -51,7 +52,7 @@ def attention_table(seconds: NDArray[Any], decisions: Any) -> pd.DataFrame:
     stream = np.select([probability <= 0.4, probability >= 0.6], ["a", "b"], "mixture")
     return pd.DataFrame({"seconds": seconds, "stream": stream, "probability_b": probability, "trust": trust})
 
-# %% ../../nbs/6_use/03_follow.ipynb #8fcd5126
+# %% ../../nbs/6_use/03_follow.ipynb #c5217eb0
 BLOCK_SECONDS = 10
 
 
@@ -103,9 +104,10 @@ def run_live(follower: Follower, audio: Array, eeg: AlignedEEG) -> Followed:
     """A whole recording through a live follower, with the delay taken out."""
     rate_hz, delay = follower.audio_rate_hz, round(follower.delay_seconds * follower.audio_rate_hz)
     output = np.empty(audio.shape[-1] + delay, np.float32)
-    for second, block in eeg.blocks("Following"):
-        piece = follower.push(audio[..., second * rate_hz : (second + BLOCK_SECONDS) * rate_hz], block)
-        output[second * rate_hz :][: len(piece)] = piece
+    with leave_cores_to_torch():
+        for second, block in eeg.blocks("Following"):
+            piece = follower.push(audio[..., second * rate_hz : (second + BLOCK_SECONDS) * rate_hz], block)
+            output[second * rate_hz :][: len(piece)] = piece
     decisions = follower.decisions
     output[-delay:] = follower.flush()
     return Followed(output[delay:], rate_hz, attention_table(stamps(len(decisions)), decisions))
