@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from tfga_nb import TFGANet, evaluate, load_trials, train
-from tfga_nb.base.fit import Schedule
+from tfga_nb.base.fit import Schedule, processes
 from tfga_nb.experiments.extractor_fit import Plan
 from tfga_nb.experiments.training import default_plan
 from tfga_nb.recordings.simulate import simulate_trials
@@ -130,3 +130,8 @@ def test_experiments_share_their_runs_and_go_on(tfga, tmp_path):
     assert all(path.stat().st_mtime_ns == time for path, time in finished.items())
     assert {"model", "data", "seed", "steps"} <= set(pd.read_csv(tmp_path / "layers.csv"))
     assert (tmp_path / "violin.png").exists()
+
+
+@pytest.mark.parametrize(("devices", "count"), [(2, 6), ("2", 6), ([0, 3], 6), ("1,", 3), ("auto", 3), (-1, 3)])
+def test_processes_are_counted_for_each_of_lightnings_spellings(devices, count):
+    assert processes({"devices": devices, "num_nodes": 3, "accelerator": "cpu"}) == count

@@ -181,7 +181,7 @@ class _Learner(lightning.LightningModule):
         self.started -= 60 * self.history[-1]["minutes"]
         return checkpoint["finished"]
 
-# %% ../../nbs/0_base/04_fit.ipynb #eb2c2394
+# %% ../../nbs/0_base/04_fit.ipynb #eb1b6ada
 CHECKPOINT_FILE = "last.ckpt"
 BAR_FORMAT = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
 
@@ -203,7 +203,12 @@ def seeded(seed: int) -> Iterator[None]:
 
 def processes(trainer: Mapping[str, Any]) -> int:
     """How many processes these keywords of the `Trainer` ask for."""
-    return trainer.get("devices", 1) * trainer.get("num_nodes", 1)
+    devices = trainer.get("devices", 1)
+    if devices in ("auto", -1, "-1"):
+        devices = 1 if trainer.get("accelerator") == "cpu" else max(torch.cuda.device_count(), 1)
+    elif isinstance(devices, str):
+        devices = [number for number in devices.split(",") if number] if "," in devices else int(devices)
+    return (devices if isinstance(devices, int) else len(devices)) * trainer.get("num_nodes", 1)
 
 
 def fit(
