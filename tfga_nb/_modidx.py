@@ -237,6 +237,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                               'tfga_nb/base/onnx_files.py'),
                                          'tfga_nb.base.onnx_files.open_onnx': ( '0_base/onnx_files.html#open_onnx',
                                                                                 'tfga_nb/base/onnx_files.py'),
+                                         'tfga_nb.base.onnx_files.run_session': ( '0_base/onnx_files.html#run_session',
+                                                                                  'tfga_nb/base/onnx_files.py'),
                                          'tfga_nb.base.onnx_files.start_session': ( '0_base/onnx_files.html#start_session',
                                                                                     'tfga_nb/base/onnx_files.py'),
                                          'tfga_nb.base.onnx_files.to_onnx': ( '0_base/onnx_files.html#to_onnx',

@@ -7,7 +7,7 @@ __all__ = ['log', 'FULL_SCALE', 'MEAN_STAY_SECONDS', 'TRIAL_SECONDS', 'SIGNATURE
            'as_listening', 'fit_linear', 'decode_split', 'score_rules', 'gaussian_rows', 'simulated_trials', 'jobs_for',
            'all_jobs', 'save_comparison', 'reproduce_sgad']
 
-# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #86288575
+# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #f50a34eb
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -37,7 +37,7 @@ from tfga_nb.experiments.rule_comparison import (
 from .training import trials_digest
 from ..recordings.placement import recipe_for
 from ..recordings.simulate import draw_switches, simulate_trials
-from ..recordings.speech import load_speech
+from ..recordings.speech import load_speech, longest_talkers
 from ..recordings.splits import HELD_OUT, Split, make_splits
 from ..recordings.store import load_trials
 from ..recordings.trial import Trial, attention_labels, digest, labels_at
@@ -125,7 +125,7 @@ def score_rules(evidence: Sequence[Evidence], names: pd.DataFrame, scale: Scale,
     }
     return compare_rules(fixed_rules(train) | dials, valid, test, names)
 
-# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #d93c22aa
+# %% ../../nbs/5_experiments/05_sgad_experiment.ipynb #6d0f65a9
 MEAN_STAY_SECONDS, TRIAL_SECONDS, SIGNATURE_VOLTS = 18, 60, 15e-6
 CONDITION = ["data", "decoder", "protocol", "seed"]
 Job = tuple[dict[str, Any], Callable[[], pd.DataFrame]]
@@ -140,7 +140,7 @@ def gaussian_rows(scale: Scale) -> pd.DataFrame:
 
 
 def simulated_trials(speech: Mapping[str, Array], scale: Scale, signature_volts: float) -> list[Trial]:
-    voices = dict(sorted(speech.items(), key=lambda voice: -len(voice[1]))[:10])
+    voices = longest_talkers(speech, 10)
     design = scale.tracking, scale.listeners, scale.trials, TRIAL_SECONDS, MEAN_STAY_SECONDS
     made = simulate_trials(
         voices, *design, seed=scale.seed, switch_signature_volts=signature_volts, fixed_partners=True

@@ -5,20 +5,19 @@
 # %% auto #0
 __all__ = ['describe_eeg', 'describe_model', 'ExportedModel']
 
-# %% ../../nbs/3_extraction/13_exported.ipynb #d41be750
+# %% ../../nbs/3_extraction/13_exported.ipynb #2de12717
 from dataclasses import asdict
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from ..base.files import PathLike
-from ..base.onnx_files import open_onnx
+from ..base.onnx_files import open_onnx, run_session
 from .separator import SEPARATOR_FORMAT, Separator
 from .tfga_net import MODEL_FORMAT, Sizes, TFGANet
 from ..signals.recipe import Recipe
 
-# %% ../../nbs/3_extraction/13_exported.ipynb #84b044a7
+# %% ../../nbs/3_extraction/13_exported.ipynb #6f3f5934
 def describe_eeg(recipe: Recipe) -> dict[str, Any]:
     return {"eeg_rate_hz": recipe.rate_hz, "channel_names": recipe.montage.names, "preprocessing": recipe.to_json()}
 
@@ -45,5 +44,4 @@ class ExportedModel(nn.Module):
             self.trained_on_simulated_eeg = description["trained_on_simulated_eeg"]
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        feed = {port.name: one.float().numpy() for port, one in zip(self.session.get_inputs(), inputs, strict=True)}
-        return torch.from_numpy(self.session.run(None, feed)[0])
+        return run_session(self.session, inputs)[0]

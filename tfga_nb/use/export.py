@@ -6,7 +6,7 @@
 __all__ = ['EXAMPLE_SIZES', 'Exportable', 'export_network', 'Reconstructor', 'export_linear', 'export_calibration',
            'export_neural', 'SGADStep', 'export_step', 'open_any', 'export']
 
-# %% ../../nbs/6_use/05_export.ipynb #6bdd0b2e
+# %% ../../nbs/6_use/05_export.ipynb #6aa2af0c
 import json
 import os
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ from ..base.stored import SETTINGS_FILE
 from ..extraction.exported import describe_eeg, describe_model
 from ..extraction.separator import SEPARATOR_FORMAT, Separator
 from ..extraction.tfga_net import MODEL_FORMAT, TFGANet
-from ..signals.causal import BAND_HZ, RATE_HZ
+from ..signals.causal import BAND_HZ, ORDERS, RATE_HZ
 from ..signals.recipe import Recipe
 from .calibrate import DECODER_FORMAT, Calibration
 
@@ -49,7 +49,7 @@ def export_network(model: TFGANet | Separator, path: PathLike) -> float:
     axes["eeg"] = "batch _ eeg_samples"
     return write_onnx(path, model, examples, axes, ["estimate"], MODEL_FORMAT, describe_model(model))
 
-# %% ../../nbs/6_use/05_export.ipynb #c9e666f1
+# %% ../../nbs/6_use/05_export.ipynb #d82367eb
 class Reconstructor(nn.Conv1d):
     """From `(batch, channels, samples)` to `(batch, samples)`, by `(lags, channels)` weights."""
 
@@ -70,7 +70,7 @@ def export_linear(weights: NDArray[Any], path: PathLike, stamp: tuple[str, int],
 def export_calibration(decoder: Calibration, path: PathLike) -> float:
     """The graph includes the cleaning. The description holds the whole calibration, so `follow` can open the file."""
     settings, arrays = decoder.to_stored()
-    steps = {"reference": decoder.recipe.reference, "causal_band_hz": BAND_HZ, "butterworth_orders": (2, 4)}
+    steps = {"reference": decoder.recipe.reference, "causal_band_hz": BAND_HZ, "butterworth_orders": ORDERS}
     about = describe_eeg(decoder.recipe) | {"eeg_rate_hz": RATE_HZ, "preprocessing": steps, "settings": settings}
     about["arrays"] = {name: array.tolist() for name, array in arrays.items()}
     weights = decoder.weights if decoder.cleaning is None else decoder.weights @ decoder.cleaning

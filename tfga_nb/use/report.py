@@ -10,7 +10,6 @@ import base64
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import cast
 
 import jinja2
 import numpy as np
@@ -23,7 +22,7 @@ from ..signals.audio import Array, below_full_scale
 from .calibrate import Calibration
 from .follow import Followed
 
-# %% ../../nbs/6_use/07_report.ipynb #1787edb9
+# %% ../../nbs/6_use/07_report.ipynb #bb084ade
 @dataclass(frozen=True)
 class Clip:
     """One sound on the page."""
@@ -92,7 +91,8 @@ def write_follow_report(path: PathLike, mixture: Array, followed: Followed, cali
     clips = [Clip(title, audio[shown], followed.rate_hz) for title, audio in pair.items()]
     heading = f"The first {REPORTED_SECONDS} s" if len(followed) > shown.stop else "The audio"
     notice = f"The decoder was fitted to {source} EEG. In calibration: {calibration.diagnosis.verdict()}"
-    sections = {"Attention over time": [Timeline(followed.attention)], heading: clips}
-    write_report(
-        path, f"Following {calibration.listener}", notice, cast(Mapping[str, Sequence[Clip | Timeline]], sections)
-    )
+    sections: dict[str, Sequence[Clip | Timeline]] = {
+        "Attention over time": [Timeline(followed.attention)],
+        heading: clips,
+    }
+    write_report(path, f"Following {calibration.listener}", notice, sections)

@@ -55,7 +55,7 @@ CONDITIONS = (
     Condition(0, 60, 20),
 )
 
-# %% ../../nbs/6_use/04_which.ipynb #a67db529
+# %% ../../nbs/6_use/04_which.ipynb #9b5c331e
 def perfect_choice(trial: Trial, streams: Array) -> Array:
     """The attended talker's stream, even through a swap."""
     order = stream_order(streams, trial.audio, 2 * AUDIO_RATE_HZ)
@@ -97,6 +97,7 @@ def compare_ways(
                 [late[name] for name in pairs[number % len(pairs)]], round(seconds * AUDIO_RATE_HZ), rng
             )
             streams, envelopes = separate(separator, talkers.sum(axis=0)), envelope(talkers, AUDIO_RATE_HZ, EEG_RATE_HZ)
+            swaps = count_swaps(streams, talkers, AUDIO_RATE_HZ)
             for condition in conditions:
                 known = replace(condition, tracking_in_use=None)
                 if known not in decoders:
@@ -118,7 +119,7 @@ def compare_ways(
                 )
                 target = trial.target()
                 common = {"listener": trial.listener, "trial": trial.name, **vars(condition), "tracking_in_use": in_use}
-                common |= {"seconds": seconds, "swaps": count_swaps(streams, talkers, AUDIO_RATE_HZ)}
+                common |= {"seconds": seconds, "swaps": swaps}
                 for method, audio in outputs(trial, streams, decoders[known], model, condition.live):
                     gain = float(si_sdr(audio, target) - si_sdr(trial.mixture(), target))
                     rows.append({"model": method, **common, "si_sdr_improvement": gain})
