@@ -1,6 +1,7 @@
 """Hand the requirements in settings.ini to setuptools, and put the lessons and their results into the package."""
 
 import shutil
+import sys
 from configparser import ConfigParser
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from setuptools.command.build_py import build_py
 class BuildWithLessons(build_py):
     def run(self):
         super().run()
-        for source in [*Path("nbs").rglob("*.ipynb"), *Path("data/results").glob("*.csv")]:
+        for source in [*Path("nbs").rglob("*.ipynb"), *Path("nbs").rglob("*.svg"), *Path("data/results").glob("*.csv")]:
             if not self.editable_mode and ".ipynb_checkpoints" not in source.parts:
                 copy = Path(self.build_lib, "tfga_nb", "assets", source)
                 copy.parent.mkdir(parents=True, exist_ok=True)
@@ -23,5 +24,7 @@ settings.read("settings.ini", encoding="utf-8")
 setup(
     install_requires=settings["DEFAULT"]["requirements"].strip().splitlines(),
     extras_require={name: lines.strip().splitlines() for name, lines in settings["extras"].items()},
+    # nbdev 3 calls it nbdev-test. Only a checkout gets the older name, which in a wheel would overwrite nbdev 2's own.
+    scripts=["scripts/nbdev_test"] if "editable_wheel" in sys.argv else [],
     cmdclass={"build_py": BuildWithLessons},
 )

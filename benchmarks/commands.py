@@ -5,6 +5,7 @@ python benchmarks/commands.py [start] [extract] [follow] [prepare] [long-file]
 Memory is the largest sum, over the command and its workers, of their proportional set sizes.
 """
 
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -16,13 +17,13 @@ import numpy as np
 import psutil
 import soundfile
 
-from tfga_nb.recordings import miniatures
 from tfga_nb.recordings.listener import random_listener
 from tfga_nb.recordings.speech import load_speech
 from tfga_nb.signals.audio import resample
 from tfga_nb.signals.eeg import as_raw
 from tfga_nb.signals.electrodes import load_montage
 
+write_kul = runpy.run_path(Path(__file__).parent.parent / "nbs/recipes/miniatures.py")["write_kul"]
 RNG = np.random.default_rng(0)
 
 
@@ -81,7 +82,7 @@ def follow(folder):
 
 
 def prepare(folder):
-    miniatures.write_kul(folder, listeners=1, seconds=390, eeg=lambda: 1e6 * background(390).T.astype(float))
+    write_kul(folder, listeners=1, seconds=390, eeg=lambda: 1e6 * background(390).T.astype(float))
     measure("prepare, one KUL listener", "prepare", "kul", folder, folder / "one")
     for listener in range(2, 11):
         (folder / f"S{listener}.mat").hardlink_to(folder / "S1.mat")

@@ -14,7 +14,7 @@ from mtrf import TRF
 from tqdm.auto import tqdm
 
 from tfga_nb import LinearDecoder
-from tfga_nb.experiments.constructed_switches import load_listener
+from tfga_nb.reproduce.sgad_real import load_listener
 from tfga_nb.signals.recipe import band_pass
 
 PENALTIES, FOLDS = 10.0 ** np.arange(-3, 3), 4

@@ -17,7 +17,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from tqdm.auto import tqdm
 
 from tfga_nb.base.hardware import best_device, gains_from_bf16
-from tfga_nb.base.onnx_files import start_session, to_onnx
+from tfga_nb.base.onnx_files import to_onnx
+from tfga_nb.base.stored import start_session
 
 FRAMES_PER_SECOND = 1_600  # the paper's encoder at 16 kHz
 CASES = [(1, 1), (2, 1), (2, 4), (8, 1), (30, 1)]  # seconds and batch

@@ -10,13 +10,13 @@ import torch
 
 from tfga_nb import SGAD, Follower, TFGANet, calibrate, evaluate, export, extract, follow
 from tfga_nb.base.hardware import fastest_precision
-from tfga_nb.experiments.extractor_fit import PlannedBatches
-from tfga_nb.experiments.segments import TrialSegments
-from tfga_nb.experiments.training import default_plan
 from tfga_nb.recordings.simulate import simulate_trials
 from tfga_nb.recordings.speech import load_speech
 from tfga_nb.signals.bands import BandFeatures
 from tfga_nb.signals.recipe import Recipe
+from tfga_nb.training.extractor import PlannedBatches
+from tfga_nb.training.segments import TrialSegments
+from tfga_nb.training.train import default_plan
 
 CPU, SPEECH, RATES = torch.device("cpu"), load_speech(), {"audio_rate_hz": 16_000, "eeg_rate_hz": 128}
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import torch
 
-from tfga_nb.extraction.mossformer2 import StackSizes, mossformer2_stack
+from tfga_nb.extraction.mossformer2 import mossformer2_stack
+from tfga_nb.extraction.sizes import StackSizes
 
 FOLDER = Path(__file__).parent.parent / ".reference"
 

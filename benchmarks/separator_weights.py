@@ -4,6 +4,7 @@ python benchmarks/separator_weights.py SPEECH OUT.csv
 """
 
 import sys
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,10 @@ import torch
 
 from tfga_nb import Separator, TFGANet
 from tfga_nb.base.tables import write_csv
-from tfga_nb.experiments.extractor_fit import mean_improvement
-from tfga_nb.experiments.segments import FreshSegments
-from tfga_nb.experiments.separator_fit import separation_gains
 from tfga_nb.recordings.speech import draw_talkers, load_speech
+from tfga_nb.training.extractor import mean_improvement
+from tfga_nb.training.segments import FreshSegments
+from tfga_nb.training.separator import separation_gains
 
 SEED = 11
 speech, rng = load_speech(sys.argv[1]), np.random.default_rng(SEED)
@@ -23,7 +24,7 @@ talkers = torch.tensor(np.stack([draw_talkers(speech, 64_000, rng, disguise=Fals
 segments = [FreshSegments(speech, demo.recipe, listeners=range(20), disguise=False).draw(8, rng) for _ in range(100)]
 
 for bf16 in (True, False):
-    with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+    with patch("tfga_nb.base.hardware.gains_from_bf16", return_value=bf16):
         gains, extracted = separation_gains(separator, talkers).mean(dim=1), mean_improvement(demo, segments)
     print(f"{'bf16' if bf16 else 'float32'}: separator {gains.mean():.3f} dB, demo {extracted:.3f} dB")
 print(f"separator: tenth percentile {gains.quantile(0.1):.1f} dB")

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from tfga_nb.attention.neural_decoder import Listening, NeuralDecoder, pretrain
+from tfga_nb.attention.neural_decoder import DecoderTrial, NeuralDecoder, pretrain
 from tfga_nb.attention.speech_features import FEATURES
 from tfga_nb.base.tables import write_csv
 from tfga_nb.recordings.listener import random_listener
@@ -31,7 +31,7 @@ for kind, features in FEATURES.items():
     started = time.perf_counter()
     streams = [np.stack([features(voice, 16_000) for voice in mixture.talkers]) for mixture in mixtures]
     print(f"{kind}: {time.perf_counter() - started:.1f} s for 8 minutes of speech")
-    trials = [Listening(eeg, streams[number], attended) for number, eeg, attended in heard]
+    trials = [DecoderTrial(eeg, streams[number], attended) for number, eeg, attended in heard]
     torch.manual_seed(0)
     decoder = NeuralDecoder("cnnt", 64, 128, streams[0].shape[1])
     pretrain(decoder, trials[:96], trials[96:112], epochs=2)

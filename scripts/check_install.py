@@ -18,8 +18,8 @@ for kind in ("wheel", "git"):
         venv.create(Path(scratch, "env"), with_pip=True)
         programs = Path(scratch, "env", "Scripts" if os.name == "nt" else "bin")
 
-        def run(program, *arguments, programs=programs, scratch=scratch, check=True):
-            return subprocess.run([programs / program, *arguments], cwd=scratch, check=check, stderr=subprocess.PIPE)
+        def run(program, *arguments, programs=programs, scratch=scratch):
+            return subprocess.run([programs / program, *arguments], cwd=scratch, check=True, stderr=subprocess.PIPE)
 
         source = f"git+{ROOT.as_uri()}"
         if kind == "wheel":
@@ -30,5 +30,5 @@ for kind in ("wheel", "git"):
         run("tfga", "demo")
         run("tfga", "lessons", "course")
         assert Path(scratch, "demo", "index.html").exists() and Path(scratch, "course", "index.ipynb").exists()
-        assert b"pip install" in run("nbdev_test", check=False).stderr
+        assert not list(programs.glob("nbdev_test*"))  # the name belongs to nbdev 2
         print(f"The {kind} install works.")

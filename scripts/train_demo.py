@@ -13,15 +13,15 @@ import torch
 
 from tfga_nb import TFGANet
 from tfga_nb.base.files import ASSETS
-from tfga_nb.base.fit import Schedule
-from tfga_nb.experiments.extractor_fit import Plan, fit_extractor
-from tfga_nb.experiments.segments import FreshSegments
+from tfga_nb.base.fit import FitSchedule
 from tfga_nb.recordings.speech import load_speech
+from tfga_nb.training.extractor import ExtractorTraining, TrainingData, fit_extractor
+from tfga_nb.training.segments import FreshSegments
 
 speech, run = map(Path, sys.argv[1:])
 STEPS = 11_000
-schedule = Schedule(STEPS, optimizer="muon", learning_rate=2.5e-3, warm_up_share=260 / STEPS)
-plan = Plan(schedule, segment_seconds=(4, 4, 4, 8), easing_share=4_550 / STEPS)
+schedule = FitSchedule(STEPS, optimizer="muon", learning_rate=2.5e-3, warm_up_share=260 / STEPS)
+plan = ExtractorTraining(schedule, segment_seconds=(4, 4, 4, 8), easing_share=4_550 / STEPS)
 
 torch.manual_seed(0)
 model = TFGANet.from_preset("small")
@@ -31,5 +31,5 @@ held_out = FreshSegments(
     load_speech(speech / "valid"), model.recipe, listeners=range(2**61, 2**61 + 50), disguise=False
 )
 rng = np.random.default_rng(0)
-fit_extractor(model, source, [held_out.draw(4, rng) for _ in range(96)], plan, run)
+fit_extractor(model, TrainingData(source, [held_out.draw(4, rng) for _ in range(96)]), plan, run)
 model.save_pretrained(ASSETS / "demo", torch.float16)

@@ -13,13 +13,13 @@ import torch
 
 from tfga_nb import TFGANet
 from tfga_nb.base.files import ASSETS
-from tfga_nb.base.fit import Schedule
-from tfga_nb.experiments.separator_fit import UntidyBatches, fit_separator
+from tfga_nb.base.fit import FitSchedule
 from tfga_nb.extraction.separator import Separator
 from tfga_nb.recordings.speech import AUDIO_RATE_HZ, draw_talkers, load_speech
+from tfga_nb.training.separator import UntidyBatches, fit_separator
 
 speech, run = map(Path, sys.argv[1:])
-schedule = Schedule(6_000, optimizer="muon", learning_rate=2e-3, warm_up_share=0.01)
+schedule = FitSchedule(6_000, optimizer="muon", learning_rate=2e-3, warm_up_share=0.01)
 
 model = Separator.from_extractor(TFGANet.from_pretrained("demo", warn=False))
 held_out, rng = load_speech(speech / "valid"), np.random.default_rng(0)

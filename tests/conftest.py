@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from tfga_nb import TFGANet, calibrate
+from tfga_nb.cli.main import main
 from tfga_nb.recordings.simulate import simulate_trials
 from tfga_nb.recordings.speech import load_speech
-from tfga_nb.use.cli import main
 
 
 @pytest.fixture(scope="session")

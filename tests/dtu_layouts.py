@@ -1,10 +1,10 @@
-"""Small files in both layouts of the DTU dataset, made like those of `tfga_nb.recordings.miniatures`."""
+"""Small files in both layouts of the DTU dataset, made like those of `miniatures`."""
 
 import numpy as np
 import pandas as pd
 import scipy.io
+from miniatures import bump, cell, scalp, write_voice
 
-from tfga_nb.recordings.miniatures import bump, cell, scalp, write_voice
 from tfga_nb.signals.electrodes import load_montage
 
 CAP = load_montage().names

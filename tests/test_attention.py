@@ -7,10 +7,10 @@ from mtrf import TRF
 from tfga_nb import SGAD, LinearDecoder
 from tfga_nb.attention import linear_decoder
 from tfga_nb.attention.rules import EBD, HMM, PBD, WD
-from tfga_nb.experiments.constructed_switches import load_listener
-from tfga_nb.experiments.sgad_experiment import Scale, reproduce_sgad
 from tfga_nb.recordings.simulate import simulate_trials
 from tfga_nb.recordings.table import write_table
+from tfga_nb.reproduce.sgad import SGADExperiment, reproduce_sgad
+from tfga_nb.reproduce.sgad_real import load_listener
 from tfga_nb.signals.recipe import band_pass
 
 RULES = {"WD": WD, "PBD": PBD, "EBD": EBD, "HMM": HMM, "SGAD": SGAD, "SGAD on margins": lambda: SGAD(0)}
@@ -99,10 +99,10 @@ def test_the_linear_decoder_on_real_eeg(real_data):
 
 def test_the_experiment_runs_on_a_folder_and_resumes(speech, tmp_path, caplog):
     write_table(simulate_trials(speech, listeners=1, trials=6, seconds=20, switch_every=8), tmp_path / "data")
-    scale = Scale(sgad_steps=2, features="mel", decoders=("linear", "fctnet"), protocols=("loso", "loao"))
-    first = reproduce_sgad(tmp_path / "out", tmp_path / "data", scale=scale)
+    experiment = SGADExperiment(sgad_steps=2, features="mel", decoders=("linear", "fctnet"), protocols=("loso", "loao"))
+    first = reproduce_sgad(tmp_path / "out", tmp_path / "data", experiment=experiment)
     assert "Skipping loso" in caplog.text and len(first) == 2 * 9
     written = {file: file.stat().st_mtime_ns for file in tmp_path.glob("out/.parts/*")}
-    pd.testing.assert_frame_equal(reproduce_sgad(tmp_path / "out", tmp_path / "data", scale=scale), first)
+    pd.testing.assert_frame_equal(reproduce_sgad(tmp_path / "out", tmp_path / "data", experiment=experiment), first)
     assert written == {file: file.stat().st_mtime_ns for file in tmp_path.glob("out/.parts/*")}
     assert {"model", "data", "seed"} <= set(pd.read_csv(tmp_path / "out" / "sgad.csv"))

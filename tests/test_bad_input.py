@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import h5py
+import miniatures
 import mne
 import numpy as np
 import pytest
@@ -11,7 +12,6 @@ import scipy.io
 import soundfile
 
 from tfga_nb import calibrate, follow, load_trials, si_sdr
-from tfga_nb.recordings import miniatures
 from tfga_nb.recordings.datasets import open_dataset
 from tfga_nb.recordings.simulate import simulate_trials
 from tfga_nb.recordings.table import write_table

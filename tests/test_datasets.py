@@ -1,12 +1,12 @@
 import json
 
 import dtu_layouts
+import miniatures
 import numpy as np
 import pytest
 import soundfile
 
 from tfga_nb import TFGANet, load_trials, train
-from tfga_nb.recordings import miniatures
 from tfga_nb.recordings.datasets import open_dataset
 from tfga_nb.recordings.splits import make_splits
 from tfga_nb.recordings.store import prepare

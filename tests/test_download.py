@@ -7,7 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tfga_nb.recordings.download import download
+from tfga_nb.recordings.datasets.download import download
 
 
 @pytest.fixture

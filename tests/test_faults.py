@@ -76,7 +76,7 @@ def test_ctrl_c_in_mid_write_loses_nothing(tfga, desk, monkeypatch, command):
 def test_a_kill_in_mid_write_loses_nothing(desk):
     program = """
 import os, pathlib, soundfile
-from tfga_nb.use.cli import main
+from tfga_nb.cli.main import main
 soundfile.write = lambda path, *_, **__: (pathlib.Path(path).write_bytes(b"RIFF"), os.kill(os.getpid(), 9))
 main()"""
     before = contents(desk)
@@ -133,7 +133,7 @@ def test_spawned_workers_in_an_ascii_locale_without_pesq(desk):
     (desk / "study.py").write_text("""
 import multiprocessing, sys
 sys.modules["pesq"] = None
-from tfga_nb.use.cli import main
+from tfga_nb.cli.main import main
 if __name__ == "__main__":
     multiprocessing.set_start_method("spawn")
     for command in sys.argv[1:]:

@@ -9,14 +9,15 @@ import torch
 
 from tfga_nb import Follower, Separator, calibrate, follow, si_sdr
 from tfga_nb.attention.steering import RULES
-from tfga_nb.experiments.constructed_switches import steered_scores
-from tfga_nb.experiments.separator_fit import separation_gains
+from tfga_nb.base.stored import load
 from tfga_nb.extraction.streams import count_swaps, separate
+from tfga_nb.listening.calibration import Calibration
 from tfga_nb.recordings.simulate import simulate_trials
 from tfga_nb.recordings.speech import at_level, draw_talkers
 from tfga_nb.recordings.table import write_table
+from tfga_nb.reproduce.sgad_real import steered_scores
 from tfga_nb.signals.eeg import as_raw
-from tfga_nb.use.calibrate import Calibration
+from tfga_nb.training.separator import separation_gains
 
 RATES = {"audio_rate_hz": 16_000, "eeg_rate_hz": 128}
 
@@ -127,7 +128,7 @@ def test_a_decoder_file_opens_whole_or_is_refused(tmp_path, decoder, switching):
     for content, message in [(stored[:-9], "damaged"), (stored.replace(b'version\\": 1', b'version\\": 9'), "upgrade")]:
         path.write_bytes(content)
         with pytest.raises(ValueError, match=message):
-            Calibration.load(path)
+            load(path, Calibration)
     (table := tmp_path / "trials.csv").write_text("listener,trial")
     with pytest.raises(ValueError, match="would be lost"):
         decoder.save(table)

@@ -1,20 +1,18 @@
 import re
 import shlex
-from functools import wraps
 from pathlib import Path
 
+import miniatures
 import pandas as pd
 import pytest
 import soundfile
 
 from tfga_nb import TFGANet
 from tfga_nb.base.tables import read_results
-from tfga_nb.experiments import audit, layers, table1, table2, violin
-from tfga_nb.recordings import miniatures
 from tfga_nb.recordings.simulate import simulate_trials
 from tfga_nb.recordings.table import write_table
+from tfga_nb.reproduce import audit, follow, layers, table1, table2, violin
 from tfga_nb.signals.eeg import as_raw
-from tfga_nb.use import reproduce, which
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -26,7 +24,8 @@ def examples(page, language):
 
 
 @each_page
-def test_the_python_runs_and_the_links_lead_somewhere(page):
+def test_the_python_runs_and_the_links_lead_somewhere(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     for example in examples(page, "python"):
         exec(example, {})
     links = re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))
@@ -54,10 +53,8 @@ def test_the_commands_run(page, tfga, tmp_path, monkeypatch, speech, decoder, sw
     def download(name, folder, only):
         miniatures.write_kul(folder, listeners=1, seconds=4, audio_rate_hz=16_000)
 
-    monkeypatch.setattr("tfga_nb.recordings.download.download", download)
-    for experiment in ("small_comparison", "full_comparison", "run_audit", "run_follow", "run_sgad", "run_sgad_real"):
-        arguments_only = wraps(getattr(reproduce, experiment))(lambda *_, **__: pd.DataFrame())
-        monkeypatch.setattr(reproduce, experiment, arguments_only)
+    monkeypatch.setattr("tfga_nb.recordings.datasets.download.download", download)
+    monkeypatch.setattr("tfga_nb.reproduce.experiments.run", lambda *_, **__: pd.DataFrame())  # the arguments only
     shortened = {"train": ["--steps", 1], "evaluate": ["--no-perceptual"], "prepare": ["--workers", 1]}
     for command in commands:
         assert not tfga(*command, *shortened.get(command[0], [])).error, command
@@ -66,6 +63,6 @@ def test_the_commands_run(page, tfga, tmp_path, monkeypatch, speech, decoder, sw
 def test_the_results_page_has_the_committed_measurements():
     page = (ROOT / "docs" / "results.md").read_text(encoding="utf-8").replace("−", "-").replace(" %", "%")
     experiments = {"table1": table1, "table2": table2, "violin": violin, "layers": layers, "audit": audit}
-    for name, experiment in {**experiments, "follow": which}.items():
+    for name, experiment in {**experiments, "follow": follow}.items():
         for row in experiment.summary(read_results(name)).itertuples(index=False):
             assert " | ".join(map(str, row[:3])).replace("-0.0 ", "0.0 ") in page, name

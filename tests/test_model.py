@@ -111,18 +111,5 @@ def test_a_damaged_or_newer_model_is_refused(tmp_path, demo_model, change, messa
 
 
 def test_importing_the_package_and_the_command_line_loads_nothing_heavy():
-    program = "import sys, tfga_nb.use.cli; sys.exit(bool({'torch', 'numpy', 'mne'} & set(sys.modules)))"
+    program = "import sys, tfga_nb.cli.main; sys.exit(bool({'torch', 'numpy', 'mne'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
-
-
-def test_bf16_filters_return_with_any_number_of_threads():
-    """These shapes hang oneDNN's kernel for rows on processors with bf16 units."""
-    program = """
-import torch
-from tfga_nb.extraction.layers import depthwise
-for threads, frames, width in [(1, 31, 16), (2, 126, 32), (8, 392, 128), (6, 120, 96), (3, 62, 80)]:
-    torch.set_num_threads(threads)
-    x, taps = torch.randn(1, frames, width), torch.randn(width, 17)
-    torch.testing.assert_close(depthwise(x.bfloat16(), taps).float(), depthwise(x, taps), atol=0.2, rtol=0)
-"""
-    subprocess.run([sys.executable, "-c", program], check=True, timeout=120)

@@ -1,5 +1,6 @@
 """The usual laboratory case: one long file, markers, stereo stimuli, clock drift, and channels that are not EEG."""
 
+import miniatures
 import mne
 import numpy as np
 import pytest
@@ -7,7 +8,6 @@ import soundfile
 from test_datasets import assert_aligned_at_the_end, target_tone
 
 from tfga_nb import load_trials
-from tfga_nb.recordings import miniatures
 from tfga_nb.recordings.table import read_table
 from tfga_nb.signals.electrodes import load_montage
 

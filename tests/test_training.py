@@ -9,22 +9,23 @@ import pytest
 import torch
 
 from tfga_nb import TFGANet, evaluate, load_trials, train
-from tfga_nb.base.fit import Schedule, processes
-from tfga_nb.experiments.extractor_fit import Plan
-from tfga_nb.experiments.training import default_plan
+from tfga_nb.base.fit import FitSchedule, processes
 from tfga_nb.recordings.simulate import simulate_trials
 from tfga_nb.recordings.splits import make_splits
 from tfga_nb.recordings.store import prepare
 from tfga_nb.recordings.table import read_table, write_table
+from tfga_nb.training.extractor import ExtractorTraining
+from tfga_nb.training.train import default_plan
 
 # Run where the libraries that read and clean files cannot be imported, as on a bare cluster.
 TRAINING_PROGRAM = """
 import sys
 sys.modules.update(dict.fromkeys(["mne", "soundfile", "soxr", "pesq", "pystoi"]))
 from tfga_nb import train
-from tfga_nb.base.fit import Schedule
-from tfga_nb.experiments.extractor_fit import Plan
-train(sys.argv[1], sys.argv[2], plan=Plan(Schedule(steps=16, steps_per_round=2, optimizer="muon"), 2, (1,)))
+from tfga_nb.base.fit import FitSchedule
+from tfga_nb.training.extractor import ExtractorTraining
+plan = ExtractorTraining(FitSchedule(steps=16, steps_per_round=2, optimizer="muon"), 2, (1,))
+train(sys.argv[1], sys.argv[2], plan=plan)
 """
 
 
@@ -63,7 +64,7 @@ def test_simulate_train_evaluate(tfga, tmp_path):
 
 
 def test_test_data_never_touch_the_weights(store):
-    trials, plan = load_trials(store), Plan(Schedule(steps=2), 2, (1,))
+    trials, plan = load_trials(store), ExtractorTraining(FitSchedule(steps=2), 2, (1,))
     before = train(trials, plan=plan).state_dict()
     for trial in make_splits(trials)[0].test:
         trial.eeg[:] *= -3
@@ -86,7 +87,7 @@ def test_cross_validation_scores_every_trial_once(tfga, store, tmp_path):
 def test_fine_tuning_on_another_cap_keeps_the_audio_weights(speech, demo_model, caplog):
     trials = list(simulate_trials(speech, listeners=1, trials=3, seconds=4, montage="biosemi32"))
     with caplog.at_level("INFO", "tfga_nb"):
-        model = train(trials, init="demo", plan=Plan(Schedule(steps=1, learning_rate=0), 2, (1,)))
+        model = train(trials, init="demo", plan=ExtractorTraining(FitSchedule(steps=1, learning_rate=0), 2, (1,)))
     torch.testing.assert_close(model.separator.state_dict(), demo_model.separator.state_dict())
     assert "time_graph.adjacency" in caplog.text and len(model.recipe.montage.names) == 32
     with pytest.raises(ValueError, match="used every one"):
@@ -98,14 +99,19 @@ def test_the_papers_plan(store, tmp_path):
     schedule = default_plan("paper", trials).schedule
     assert schedule.steps == 60 * 24
     assert [schedule.rate_at(epoch / 60) for epoch in (0, 19.9, 20.1, 59.9)] == [1e-4, 1e-4, 5e-5, 2.5e-5]
-    train(trials, tmp_path, "paper", plan=Plan(Schedule(steps=1), 0.5, (0.5,), 0, 0, 0, learn_filters=True))
+    train(
+        trials,
+        tmp_path,
+        "paper",
+        plan=ExtractorTraining(FitSchedule(steps=1), 0.5, (0.5,), 0, 0, 0, learn_filters=True),
+    )
     assert TFGANet.from_pretrained(tmp_path).sizes.stack.blocks == 6
 
 
 def test_two_processes_train_and_score_as_one_with_both_batches(store, tmp_path):
-    (program := tmp_path / "shared.py").write_text(TRAINING_PROGRAM.replace("(1,)))", "(1,)), devices=2)"))
+    (program := tmp_path / "shared.py").write_text(TRAINING_PROGRAM.replace("plan=plan", "plan=plan, devices=2"))
     subprocess.run([sys.executable, program, store, tmp_path / "two"], check=True, timeout=300)
-    plan = Plan(Schedule(steps=16, steps_per_round=2, optimizer="muon"), 2, (1,))
+    plan = ExtractorTraining(FitSchedule(steps=16, steps_per_round=2, optimizer="muon"), 2, (1,))
     train(store, tmp_path / "one", plan=plan, accumulate_grad_batches=2)
     one, two = (torch.load(tmp_path / name / "last.ckpt")["state_dict"] for name in ("one", "two"))
     for name in one:

@@ -7,36 +7,38 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that importing the package does not import torch.
 _HOMES = {
-    "Follower": "use.live",
+    "Follower": "listening.live",
     "LinearDecoder": "attention.linear_decoder",
     "SGAD": "attention.sgad",
     "Separator": "extraction.separator",
     "TFGANet": "extraction.tfga_net",
-    "calibrate": "use.calibrate",
-    "evaluate": "experiments.evaluation",
-    "export": "use.export",
-    "extract": "use.extract",
-    "follow": "use.follow",
-    "load_trials": "recordings.store",
+    "calibrate": "listening.calibrate",
+    "evaluate": "evaluation.evaluate",
+    "export": "listening.export",
+    "extract": "listening.extract",
+    "follow": "listening.follow",
+    "load_trials": "recordings.loading",
+    "load_weights": "extraction.extractor",
     "si_sdr": "signals.si_sdr",
-    "train": "experiments.training",
+    "train": "training.train",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from tfga_nb.attention.linear_decoder import LinearDecoder as LinearDecoder
     from tfga_nb.attention.sgad import SGAD as SGAD
-    from tfga_nb.experiments.evaluation import evaluate as evaluate
-    from tfga_nb.experiments.training import train as train
+    from tfga_nb.evaluation.evaluate import evaluate as evaluate
+    from tfga_nb.extraction.extractor import load_weights as load_weights
     from tfga_nb.extraction.separator import Separator as Separator
     from tfga_nb.extraction.tfga_net import TFGANet as TFGANet
-    from tfga_nb.recordings.store import load_trials as load_trials
+    from tfga_nb.listening.calibrate import calibrate as calibrate
+    from tfga_nb.listening.export import export as export
+    from tfga_nb.listening.extract import extract as extract
+    from tfga_nb.listening.follow import follow as follow
+    from tfga_nb.listening.live import Follower as Follower
+    from tfga_nb.recordings.loading import load_trials as load_trials
     from tfga_nb.signals.si_sdr import si_sdr as si_sdr
-    from tfga_nb.use.calibrate import calibrate as calibrate
-    from tfga_nb.use.export import export as export
-    from tfga_nb.use.extract import extract as extract
-    from tfga_nb.use.follow import follow as follow
-    from tfga_nb.use.live import Follower as Follower
+    from tfga_nb.training.train import train as train
 
 
 def __getattr__(name: str) -> Any:

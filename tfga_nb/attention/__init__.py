@@ -1,0 +1,1 @@
+"""Who is attended, and when that changes: decoders, rules and SGAD."""

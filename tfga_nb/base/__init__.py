@@ -1,0 +1,1 @@
+"""Files, stored formats, the device, fast kernels and the fit loop. Nothing here knows of speech or EEG."""

@@ -1,0 +1,1 @@
+"""Trials: simulated, read from a table or a dataset, prepared, and split."""

@@ -1,0 +1,1 @@
+"""Audio and EEG as arrays: reading, filtering, features and scores."""

@@ -1,0 +1,1 @@
+"""The `tfga` command and the pages that it writes."""

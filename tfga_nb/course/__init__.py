@@ -1,0 +1,1 @@
+"""What the notebooks use to show things and to check exercises."""

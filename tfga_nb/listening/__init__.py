@@ -1,0 +1,1 @@
+"""From a recording to the attended talker: extract, calibrate, follow, live use and ONNX export."""

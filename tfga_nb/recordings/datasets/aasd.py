@@ -1,0 +1,174 @@
+"""Listeners who switch attention at will, and press a key when they do."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from tfga_nb.base.files import PathLike
+from tfga_nb.recordings.datasets.layout import MASTOIDS, Download, as_numbers, select
+from tfga_nb.recordings.placement import default_recipe, place_channels
+from tfga_nb.recordings.recording import Dataset, Recording, Row, read_talkers
+from tfga_nb.signals.audio import read_audio, resample
+from tfga_nb.signals.eeg import Alignment, Raw, find_markers, fit_length, unreadable
+
+TRIAL_SECONDS, STIMULI = 60, 60
+NOT_SCALP = ("HEO*", "VEO*", "EMG", "EKG", "Trigger", "CB1", "CB2")
+
+
+def open_cnt(path: Path, sample_format: str) -> Raw:
+    import mne
+
+    try:
+        raw = mne.io.read_raw_cnt(path, data_format=sample_format, verbose="error")
+        middle = raw.get_data(start=raw.n_times // 2, stop=raw.n_times // 2 + 2_000)
+    except Exception as error:
+        raise unreadable(path, error) from error
+    roughness = np.diff(middle).std(axis=1) / (middle.std(axis=1) + 1e-30)
+    if np.quantile(roughness, 0.75) > 1.3:  # white noise gives the root of 2
+        raise ValueError(
+            f"{path} reads as noise, so its samples have another width; set --sample-format int16 or int32."
+        )
+    return raw
+
+
+def codes_found(raw: Raw) -> str:
+    counts = Counter(name for name, _ in find_markers(raw))
+    return (
+        ", ".join(f"{name} ({count}x)" for name, count in sorted(counts.items(), key=lambda item: -item[1])) or "none"
+    )
+
+
+def attention_from_presses(presses: Sequence[tuple[float, int]]) -> tuple[int, float, tuple[float, ...]]:
+    """The first attended talker, the second from which that is known, and the switches."""
+    changes = [next(same) for _, same in itertools.groupby(presses, key=lambda press: press[1])]
+    if not changes:
+        return 0, TRIAL_SECONDS, ()
+    return changes[0][1], changes[0][0], tuple(at for at, _ in changes[1:])
+
+
+def switching_rows(
+    raw: Raw, path: Path, listener: int, keys: Mapping[str, int], first_code: int, wanted: Sequence[int]
+) -> list[Row]:
+    """A row without audio for each trial, numbered as recorded. Its `story` is the number of its stimulus."""
+    markers, codes = find_markers(raw), {str(first_code + number): number + 1 for number in range(STIMULI)}
+    starts = [(codes[name], at) for name, at in markers if name in codes and name not in keys]
+    if not starts or not set(keys) <= {name for name, _ in markers}:
+        raise ValueError(
+            f"{path} should have the trial codes {first_code} to {first_code + STIMULI - 1} and the keys "
+            f"{' and '.join(keys)}, but its codes are: {codes_found(raw)}."
+        )
+    rows, ends = [], [at for _, at in starts[1:]] + [raw.n_times / raw.info["sfreq"]]
+    for number in select(range(1, len(starts) + 1), wanted, path):
+        stimulus, start = starts[number - 1]
+        seconds = min(TRIAL_SECONDS, ends[number - 1] - start)
+        presses = [(at - start, keys[name]) for name, at in markers if name in keys and start <= at < start + seconds]
+        first, known_from, switches = attention_from_presses(presses)
+        rows.append(
+            Row(
+                f"S{listener}",
+                str(number),
+                (),
+                first,
+                Alignment(start=start),
+                seconds,
+                switches,
+                known_from,
+                story=f"{stimulus:03}",
+            )
+        )
+    return rows
+
+
+def switching_dataset(
+    files: Mapping[int, Path], sample_format: str, opener: Callable[[int, Path], Recording]
+) -> Dataset:
+    montage = place_channels(
+        [open_cnt(path, sample_format).info for path in files.values()], "spherical_1005", NOT_SCALP, MASTOIDS
+    )
+    return Dataset([partial(opener, *file) for file in files.items()], default_recipe(montage, MASTOIDS))
+
+
+AASD_KEYS, AASD_FIRST_CODE = {"179": 0, "184": 1}, 11
+EARLY_EVENTS_SECONDS = {14: 0.048}  # this listener's event table runs ahead of the trigger channel
+
+
+def open_aasd(download: Download, sample_format: str, wanted: Sequence[int], listener: int, path: Path) -> Recording:
+    raw = open_cnt(path, sample_format)
+    raw.annotations.onset += EARLY_EVENTS_SECONDS.get(listener, 0)
+    rows = switching_rows(raw, path, listener, AASD_KEYS, AASD_FIRST_CODE, wanted)
+    files = download.require(f"mixed_{row.story}.wav" for row in rows)
+    sides = [("male", "female") if int(row.story or 0) <= 30 else ("female", "male") for row in rows]
+    complete = [
+        replace(row, audio=(file,), voices=voices) for row, file, voices in zip(rows, files, sides, strict=True)
+    ]
+    return Recording(raw, (path,), complete)
+
+
+def read_aasd(
+    source: PathLike, listeners: Sequence[str | int] = (), trials: Sequence[str | int] = (), sample_format: str = "auto"
+) -> Dataset:
+    """The switching trials of AASD, from the original EEG of Zenodo record 17413336."""
+    download = Download(source, "run `tfga download aasd`")
+    opener = partial(open_aasd, download, sample_format, as_numbers(trials))
+    return switching_dataset(download.listeners("S{}.cnt", listeners), sample_format, opener)
+
+
+@cache
+def check_pairing(male: Path, female: Path, mixture: Path) -> None:
+    from tfga_nb.signals.correlation import pearson  # loads torch, which the workers of `prepare` mostly do without
+
+    talkers, rate_hz, _ = read_talkers([male, female])
+    mixed = fit_length(resample(*read_audio(mixture), rate_hz), talkers.shape[1])
+    if pearson(mixed, talkers).abs().min() < 0.2:
+        raise ValueError(
+            f"{mixture} is not the mixture of {male.name} and {female.name}; describe the trials in a trials.csv."
+        )
+
+
+def open_ms_aasd(
+    download: Download,
+    sample_format: str,
+    wanted: Sequence[int],
+    keys: Mapping[str, int],
+    first_code: int,
+    listener: int,
+    path: Path,
+) -> Recording:
+    raw, voices, complete = open_cnt(path, sample_format), ("male", "female"), []
+    rows = switching_rows(raw, path, listener, keys, first_code, wanted)
+    files = iter(download.require(f"{voice}_{row.story}.wav" for row in rows for voice in voices))
+    for row, male, female in zip(rows, files, files, strict=True):
+        if mixture := download.files.get(f"mixed_{row.story}.wav"):
+            check_pairing(male, female, mixture)
+        complete.append(replace(row, audio=(male, female), voices=voices))
+    return Recording(raw, (path,), complete)
+
+
+def read_ms_aasd(
+    source: PathLike,
+    listeners: Sequence[str | int] = (),
+    trials: Sequence[str | int] = (),
+    keys: str = "",
+    first_code: int | None = None,
+    sample_format: str = "auto",
+) -> Dataset:
+    """MS-AASD from Zenodo record 17149387. `keys` is like `male=179,female=184`; `first_code` starts stimulus 001."""
+    download = Download(source, "run `tfga download ms-aasd`")
+    files = download.listeners("S{}.cnt", listeners)
+    stated = {voice.lower(): code.strip() for voice, code in re.findall(r"(?i)((?:fe)?male)\s*=([^,]+)", keys)}
+    if len(set(stated.values())) != 2 or first_code is None:
+        path = next(iter(files.values()))
+        raise ValueError(
+            "MS-AASD's codes are undocumented, and a wrong guess would invert every label; ask its authors, then pass "
+            f"--keys male=CODE,female=CODE and --first-code CODE. "
+            f"The codes in {path} are: {codes_found(open_cnt(path, sample_format))}."
+        )
+    talker_of = {stated["male"]: 0, stated["female"]: 1}
+    opener = partial(open_ms_aasd, download, sample_format, as_numbers(trials), talker_of, first_code)
+    return switching_dataset(files, sample_format, opener)

@@ -1,0 +1,102 @@
+"""Real brains and real noise, with switches that we construct."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from tfga_nb.attention.linear_decoder import LinearDecoder, window_correlations
+from tfga_nb.attention.margins import Evidence, stamps
+from tfga_nb.attention.steering import RULES
+from tfga_nb.base.files import PathLike
+from tfga_nb.base.tables import write_csv
+from tfga_nb.reproduce.sgad import SGADExperiment, save_comparison, score_rules
+from tfga_nb.signals.audio import Array
+from tfga_nb.signals.causal import DECODER_RATE_HZ, CausalFilter
+from tfga_nb.signals.correlation import pearson
+from tfga_nb.signals.recipe import band_pass
+from tfga_nb.training.steering import exchanged, exchanged_evidence, fit_steering
+
+DRAWS = 10
+
+
+def load_listener(path: Path) -> tuple[Array, Array, int]:
+    """`(trials, channels, samples)` of EEG and the `(samples,)` envelope as stored, and their rate."""
+    with np.load(path) as stored:
+        eeg, envelope, rate_hz = stored["eeg"].transpose(0, 2, 1), stored["envelope"], int(stored["rate_hz"])
+    return eeg.astype(np.float32), envelope.astype(np.float32), rate_hz
+
+
+def out_of_fold(eeg: Array, envelope: Array) -> Array:
+    """`(2, trials * samples)`: the reconstruction, by decoders that never saw that passage, and the envelope."""
+    reconstructions = LinearDecoder(DECODER_RATE_HZ).out_of_fold(list(eeg), [envelope] * len(eeg))
+    return np.stack([np.concatenate(reconstructions), np.tile(envelope, len(eeg))], dtype=np.float32)
+
+
+def with_shifted_copy(signals: Array, rng: np.random.Generator) -> Array:
+    """Add a second stream to a reconstruction and its envelope."""
+    return np.vstack([signals, np.roll(signals[1], rng.integers(10 * DECODER_RATE_HZ, 40 * DECODER_RATE_HZ))])
+
+
+def construct(
+    listeners: Sequence[Array], mean_stay: float | None, rng: np.random.Generator, window_seconds: float = 1
+) -> Evidence:
+    """Ten sequences for each listener, each with its own shift and switches."""
+    sequences = (with_shifted_copy(listener, rng) for listener in listeners for _ in range(DRAWS))
+    return exchanged_evidence(sequences, mean_stay, rng, window_seconds)
+
+
+def steered_scores(files: Sequence[Path], rng: np.random.Generator) -> pd.DataFrame:
+    """A row for each listener, sequence and rule: the share of time on the right stream, with a switch a minute."""
+    rows = []
+    for file in tqdm(files, "Steering", unit="listener"):
+        eeg, envelope, rate_hz = load_listener(file)
+        eeg = np.stack([CausalFilter(len(trial), rate_hz).push(trial, mark_gaps=False) for trial in eeg])
+        signals = out_of_fold(eeg, CausalFilter(1, rate_hz).push(envelope[None], mark_gaps=False)[0])
+        early, late = (np.tile(np.arange(eeg.shape[2]) * 2 // eeg.shape[2], len(eeg)) == half for half in (0, 1))
+        fitted = [fit_steering(with_shifted_copy(signals, rng)[:, half], 60) for half in (early, late)]
+        for draw in range(DRAWS):
+            streams, attended = exchanged(with_shifted_copy(signals, rng), 60, rng)
+            correlations = window_correlations(np.vstack([signals[0], streams]), DECODER_RATE_HZ)
+            ends = np.round(stamps(len(correlations)) * DECODER_RATE_HZ).astype(int) - 1
+            for rule in RULES:
+                by_early, by_late = (steering(correlations, rule)[0].numpy() for steering in fitted)
+                right = np.sign(np.where(late[ends], by_early, by_late) - 0.5) == 2 * attended[ends] - 1
+                rows.append({"listener": file.stem, "trial": draw, "model": rule, "accuracy": right.mean()})
+    return pd.DataFrame(rows).assign(data="real EEG, constructed switches every 60 s")
+
+
+def reproduce_real(out: PathLike, data: PathLike, seed: int = 0) -> pd.DataFrame:
+    """Compare the rules on a folder of `S<n>.npz` files, write `sgad_real*.csv`, and return the summary."""
+    if len(files := sorted(Path(data).glob("S*.npz"))) < 6:
+        raise ValueError(f"{data} has {len(files)} files S<n>.npz and needs six or more; see data/README.md.")
+    listeners = {}
+    for file in tqdm(files, "Fitting decoders", unit="listener"):
+        *signals, rate_hz = load_listener(file)
+        listeners[file.stem] = out_of_fold(
+            *(band_pass(x, rate_hz, 1, 9)[..., :: rate_hz // DECODER_RATE_HZ] for x in signals)
+        )
+    rng, names, tables = np.random.default_rng(seed), list(listeners), []
+    common = {"decoder": "linear", "protocol": "time blocks", "seed": seed}
+    for mean_stay, fold in tqdm([(stay, fold) for stay in (18, 60) for fold in range(3)], "Comparing rules"):
+        parts = [names[(fold + offset) % 3 :: 3] for offset in range(3)]
+        evidence = [construct([listeners[name] for name in part], mean_stay, rng) for part in parts]
+        tested = pd.DataFrame([{"listener": name, "trial": draw} for name in parts[2] for draw in range(DRAWS)])
+        rows = score_rules(evidence, tested, SGADExperiment(seed=seed), ablations=False)
+        tables.append(rows.assign(data=f"real EEG, constructed switches every {mean_stay} s", **common))
+
+    write_csv(Path(out, "sgad_real_follow.csv"), steered_scores(files, np.random.default_rng(seed)).assign(seed=seed))
+    by_window = []
+    for name, seconds in [(name, seconds) for name in names for seconds in (1, 2, 5, 10, 20, 30)]:
+        steady = construct([listeners[name]], None, rng, seconds)
+        accuracy, tracking = (
+            float(((steady.margins > 0) == steady.labels).float().mean()),
+            float(pearson(*listeners[name])),
+        )
+        by_window.append({"listener": name, "tracking": tracking, "window_seconds": seconds, "accuracy": accuracy})
+    write_csv(
+        Path(out, "sgad_real_windows.csv"), pd.DataFrame(by_window).assign(model="linear", data="real EEG", seed=seed)
+    )
+    return save_comparison(out, "sgad_real", pd.concat(tables, ignore_index=True))

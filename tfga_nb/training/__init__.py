@@ -1,0 +1,1 @@
+"""What each model needs of the fit loop: batches, losses and plans."""
