@@ -33,7 +33,7 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     path = Path(path)
     refuse_clashes([path], [])
     path.parent.mkdir(parents=True, exist_ok=True)
-    # The name keeps its ending, because writers choose the format by it.
+    # In the same folder, so that the rename is one step; with the same ending, as writers choose the format by it.
     partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name[-100:]}")
     try:
         yield partial

@@ -55,7 +55,10 @@ class FitSchedule:
 
 @dataclass(frozen=True)
 class Objective:
-    """What to learn. `batch` and `loss` are also told the share of training that is done."""
+    """What to learn. `batch` and `loss` are also told the share of training that is done.
+
+    `batch` must depend on its number and that share alone, or a resumed run will differ from an unbroken one.
+    """
 
     batch: Callable[[int, float], Any]
     loss: Callable[[Any, Any, float], Tensor]  # of the model, a batch and the progress

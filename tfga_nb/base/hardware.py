@@ -13,7 +13,7 @@ def best_device() -> torch.device:
 
 
 def gains_from_bf16(device: torch.device) -> bool:
-    """Whether `device` has arithmetic units for bf16."""
+    """Whether `device` has arithmetic units for bf16. Others emulate it, more slowly than they run float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

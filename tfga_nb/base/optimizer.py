@@ -1,4 +1,5 @@
-"""An optimiser that learns more in each step of a short run."""
+"""Muon (Jordan and others, 2024), which learns more in each step of a short run.
+Torch's own takes matrices only and computes in bf16, which most CPUs run slowly; this one is float32."""
 
 from collections.abc import Callable, Iterable
 from typing import Any

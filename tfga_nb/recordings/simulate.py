@@ -18,7 +18,7 @@ SHORTEST_STAY_SECONDS = 5
 
 
 def draw_switches(seconds: float, mean_stay: float | None, rng: np.random.Generator) -> list[float]:
-    """The times of the switches in a trial; none if `mean_stay` is None."""
+    """The times of the switches in a trial; none if `mean_stay` is None. Stays are exponential, so hard to foresee."""
     if mean_stay is None:
         return []
     if not mean_stay >= SHORTEST_STAY_SECONDS:
@@ -60,7 +60,7 @@ class StudyDesign:
     switch_every: float | None = None  # the mean seconds between switches of attention
     paired: bool = False  # each mixture is heard twice, attended both ways
     montage: str = "biosemi64"
-    switch_signature_volts: float = 0  # the size of a wave in the EEG after each switch
+    switch_signature_volts: float = 0  # a wave in the EEG after each switch; off, as a real one's size is unknown
     fixed_partners: bool = False  # each voice always meets the same other, so a split can hold out talkers cheaply
     fingerprints: bool = False  # each listener and each trial have their own gains and spectra
     same_voice: bool = False  # all trials have the first two voices, and each listener always attends the same one
@@ -104,6 +104,7 @@ def simulate_trials(
                 attended = 1 - attended
             else:
                 names, part = study.draw_voices(list(speech), rng), (person * trials + number) // per_mixture % parts
+                # A mixture draws on one part of the speech, its `story`, so that a split can keep audio apart.
                 voices = [np.array_split(speech[name], parts)[part] for name in names]
                 talkers = fitting_pair(voices, round(seconds * AUDIO_RATE_HZ), rng)
                 envelopes = envelope(talkers, AUDIO_RATE_HZ, EEG_RATE_HZ)

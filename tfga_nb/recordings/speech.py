@@ -18,7 +18,7 @@ SPEECH_LEVEL = 0.05  # root mean square; it leaves room for the peaks of two tal
 
 
 def load_speech(folder: PathLike | None = None, most_seconds: float = 3600) -> dict[str, Array]:
-    """Each talker's speech at 16 kHz and a common level, up to `most_seconds` of it."""
+    """Each talker's speech at 16 kHz and a common level, up to `most_seconds` of it. By default, synthetic voices."""
     folder = Path(folder or SYNTHETIC_SPEECH)
     talkers = sorted(folder.glob("[!.]*/"))
 

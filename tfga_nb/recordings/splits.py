@@ -1,4 +1,4 @@
-"""What must the test keep from training, for its score to mean anything?"""
+"""Protocols that keep the test's trials, audio, talkers or listeners from training, named as in the SGAD paper."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -93,6 +93,7 @@ def make_splits(trials: Sequence[Trial], protocol: str = DEFAULT_PROTOCOL, seed:
         return paper_splits(trials, *PAPER_SHARES[protocol], seed)
     splits, kinds = [], HELD_OUT[protocol]
     for rest, test in hold_out(trials, kinds, seed):
+        # With too little left, validation holds out trials only. That may flatter it, but never the test.
         inner = itertools.chain(hold_out(rest, kinds[:1], seed), hold_out(rest, ["trial"], seed))
         splits += [Split(train, valid, test) for train, valid in itertools.islice(inner, 1)]
     if not splits:

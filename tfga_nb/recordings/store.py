@@ -47,6 +47,7 @@ def _write_trial(folder: Path, stamp: str, trial: Trial, notes: list[str]) -> No
 
 
 def _stamp(recording: Recording, row: Row, recipe: Recipe, audio_rate_hz: int) -> str:
+    """A trial's file name. It digests all that the trial depends on, so a file that exists is up to date."""
     files = [*recording.files, *row.audio, *filter(None, [row.mixture])]
     states = file_states(files)
     envelopes = None if row.envelopes is None else digest(row.envelopes)
@@ -157,7 +158,7 @@ def _map_arrays(path: Path) -> dict[str, Any]:
 
 
 def read_store(folder: PathLike) -> list[Trial]:
-    """The trials of a prepared folder."""
+    """The trials of a prepared folder, memory-mapped. Needs neither MNE nor an audio library."""
     index = _read_index(folder)
     recipe, map_once, trials = Recipe.from_json(index["recipe"]), cache(_map_arrays), []
     for stamp in index["trials"]:

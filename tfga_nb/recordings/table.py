@@ -239,4 +239,4 @@ def write_table(trials: Iterable[Trial], folder: PathLike) -> None:
             | {"attended": "ab"[trial.attended[0]], "switches": " ".join(map(str, switches)), "story": trial.story}
             | {"voice_a": trial.voices[0], "voice_b": trial.voices[1]}
         )
-    write_csv(folder / TABLE_FILE, pd.DataFrame(rows))
+    write_csv(folder / TABLE_FILE, pd.DataFrame(rows))  # last, so that an interrupted folder never passes as whole

@@ -38,14 +38,14 @@ def digest(content: str | NDArray[np.generic]) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One stretch of listening, from any source."""
+    """One stretch of listening, from any source. Audio and EEG start at the same instant and last equally long."""
 
     listener: str
     name: str
     eeg: Array  # (channels, eeg_samples)
     eeg_rate_hz: float
     channel_names: tuple[str, ...]
-    attended: Labels  # (eeg_samples,)
+    attended: Labels  # (eeg_samples,): talker 0 or 1, and -1 where unknown
     talkers: Array | None  # (2, samples); None where a dataset has only envelopes
     audio_rate_hz: int
     recorded_mixture: Array | None = None  # (samples,), where it is not the sum of the talkers
@@ -54,7 +54,7 @@ class Trial:
     voices: tuple[str, str] | None = None
     stimuli: tuple[str, ...] = ()  # digests of the talkers' sound as it was first read
     montage: Montage | None = None  # the positions of the channels, where known
-    recipe: Recipe | None = None
+    recipe: Recipe | None = None  # None while the EEG is raw
     cleaning: NDArray[np.float64] | None = None  # the matrix that cleaned the prepared EEG
     simulated: bool = False
 

@@ -14,7 +14,10 @@ DECODER_RATE_HZ, BAND_HZ, ORDERS, LONGEST_GAP_SECONDS = 32, (1, 9), (2, 4), 0.1
 
 
 class CausalFilter:
-    """Band-pass blocks of `(channels, samples)` and bring them to 32 Hz."""
+    """Band-pass blocks of `(channels, samples)` and bring them to 32 Hz.
+
+    It delays and skews, so an envelope must pass through it too. A channel with no new value for 0.1 s is NaN.
+    """
 
     def __init__(self, channels: int, rate_hz: float) -> None:
         if not rate_hz >= DECODER_RATE_HZ:
@@ -43,7 +46,7 @@ class CausalFilter:
         )
         times = times[times <= self.taken - 1]
         self.given += len(times)
-        after = np.ceil(times).astype(int)
+        after = np.ceil(times).astype(int)  # too little is left above 16 Hz to alias
         early, late = filtered[:, after - first], filtered[:, after - first + 1]
         output = late + (after - times) * (early - late)
         if mark_gaps:

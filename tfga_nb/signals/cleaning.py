@@ -28,7 +28,7 @@ def find_bad_channels(eeg: Array, montage: Montage) -> list[int]:
 
 
 def is_artefact(topography: NDArray[np.float64], course: Array, rate_hz: float, montage: Montage) -> bool:
-    """Whether one independent component comes from the eyes or a muscle."""
+    """Whether one independent component comes from the eyes or a muscle. The rules are ours; the paper gives none."""
     share = (topography - np.median(topography)) ** 2
     share /= share.sum()
     _, forward, up = montage.directions.T
@@ -73,7 +73,7 @@ class Cleaning:
 
 
 def fit_cleaning(recipe: Recipe, eeg: Array, rate_hz: float, channel_names: Sequence[str]) -> Cleaning:
-    """Fit the cleaning of raw `(channels, samples)`."""
+    """Fit the cleaning of raw `(channels, samples)`, on a copy without the drifts below 1 Hz, which mislead ICA."""
     if eeg.shape[1] < SHORTEST_CLEANING_SECONDS * rate_hz:
         log.warning(
             "A recording of under %d s is too short to clean, and was only filtered.", SHORTEST_CLEANING_SECONDS

@@ -98,7 +98,7 @@ class Alignment:
 
     event: str | None = None
     start: float = 0.0
-    end: float | None = None
+    end: float | None = None  # corrects the drift between the sound card's clock and the amplifier's
 
     def locate(self, raw: Raw, seconds: float) -> tuple[int, int, float]:
         """First sample, stop sample and the true rate of the EEG that covers `seconds` of audio."""
@@ -129,7 +129,7 @@ def fit_length(signal: NDArray[Any], samples: int) -> NDArray[Any]:
 
 
 def read_samples(raw: Raw, picks: Sequence[int], first: int, stop: int) -> NDArray[np.float64]:
-    """`(channels, samples)` as recorded. Channels that the file marks as bad are flat."""
+    """`(channels, samples)` as recorded. Channels that the file marks as bad are flat, so a recipe repairs them."""
     try:
         block = raw.get_data(list(picks), first, stop, verbose="error")
     except Exception as error:  # a file that was cut short opens, and fails only here
@@ -142,7 +142,7 @@ def read_eeg(raw: Raw, picks: Sequence[int], seconds: float, rate_hz: float, ali
     """The channels `picks` during `seconds` of audio, as `(channels, samples)` at `rate_hz`, without their offsets."""
     first, stop, true_rate_hz = alignment.locate(raw, seconds)
     eeg = np.zeros((len(picks), max(round(seconds * rate_hz), 1)), np.float32)
-    together = max(1, 8_000_000 // (stop - first))
+    together = max(1, 8_000_000 // (stop - first))  # so that a long recording is never in memory at its own rate
     for row in range(0, len(picks), together):
         block = read_samples(raw, picks[row : row + together], first, stop)
         lowered = resample_eeg(block - block[:, :1], true_rate_hz, rate_hz)

@@ -14,7 +14,7 @@ from tfga_nb.base.files import ASSETS
 
 @dataclass(frozen=True)
 class Montage:
-    """Electrode names and their positions in metres."""
+    """Electrode names and their positions in metres from the head's centre: x to the right ear, y to the nose, z up."""
 
     names: tuple[str, ...]
     positions: tuple[tuple[float, ...], ...]
@@ -69,6 +69,7 @@ def plain_names(names: Sequence[str]) -> list[str]:
     """Comparable forms of all the names in one recording."""
     plain = [plain_name(name) for name in names]
     plugs = [f"{bank}{number}" for bank in "ab" for number in range(1, 33)]
+    # A1 to B32 mean other places on the 128-channel cap, which alone has D plugs.
     if len(set(plugs) & set(plain)) > 32 and not any(re.fullmatch(r"d\d+", name) for name in plain):
         place_of = dict(zip(plugs, map(plain_name, load_montage("biosemi64").names), strict=True))
         return [place_of.get(name, name) for name in plain]
@@ -88,7 +89,7 @@ def match_channels(wanted: Sequence[str], found: Sequence[str]) -> list[int | No
 
 
 def interpolation_matrix(montage: Montage, bad: Sequence[int]) -> NDArray[np.float64]:
-    """The `(channels, channels)` matrix that keeps the good channels and rebuilds the `bad` ones from them."""
+    """The `(channels, channels)` matrix that keeps the good channels and rebuilds the `bad` ones by splines."""
     identity = np.eye(len(montage.names))
     if not len(bad):
         return identity

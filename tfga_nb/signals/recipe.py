@@ -32,13 +32,13 @@ def band_pass(signal: Array, rate_hz: float, low_hz: float, high_hz: float, notc
     gain = butterworth_gain(frequencies_hz, rate_hz, low_hz, high_hz)
     if notch_hz and notch_hz + 0.5 < rate_hz / 2:
         gain *= 1 - butterworth_gain(frequencies_hz, rate_hz, notch_hz - 0.5, notch_hz + 0.5)
-    spectrum = fft.dct(signal)
+    spectrum = fft.dct(signal)  # mirrors the ends: a 0.1 Hz filter would ring on a step for longer than a short clip
     spectrum *= gain.astype(spectrum.dtype)
     return fft.idct(spectrum, overwrite_x=True)
 
 
 def resample_eeg(eeg: NDArray[Any], from_hz: float, to_hz: float) -> Array:
-    """Change the rate of `(channels, samples)` without a jump at either end."""
+    """Change the rate of `(channels, samples)` without a jump at either end, where the resampler assumes silence."""
     if from_hz == to_hz:
         return eeg.astype(np.float32)
     first, slope = eeg[:, :1], (eeg[:, -1:] - eeg[:, :1]) / max(eeg.shape[1] - 1, 1)
@@ -56,7 +56,7 @@ class Recipe:
     high_hz: float = 45.0
     notch_hz: float | None = None
     reference: tuple[str, ...] = ()
-    clean: bool = False  # whether each recording is also cleaned, as the lesson on cleaning shows
+    clean: bool = False  # whether each recording is also cleaned, by a matrix from `fit_cleaning`
 
     def apply(
         self,

@@ -13,7 +13,7 @@ Floats = NDArray[np.floating[Any]]
 
 @dataclass
 class Moments:
-    """All that ridge regression needs of some data. Those of separate data add up."""
+    """All that ridge regression needs of some data. Those of separate data add up. Signals must have zero mean."""
 
     xx: NDArray[np.float64]
     xy: NDArray[np.float64]
@@ -33,6 +33,7 @@ def lagged_moments(pieces: Sequence[tuple[Floats, Floats]], lags: int) -> Moment
             xx[0, :, lag] += padded[: len(target)].T @ padded[lag : lag + len(target)]
             xy[lag] += target @ padded[lag : lag + len(target)]
         ends.append(np.stack([padded[:lags], padded[len(target) : len(target) + lags]]))
+    # The block for lags i and j depends only on j - i, apart from the samples at the two ends.
     edges, signs = np.concatenate(ends), np.tile([[-1], [1]], (len(ends), 1))  # a later lag loses a head, gains a tail
     for lag in range(1, lags):
         change = np.tensordot(signs * edges[:, lag - 1], edges[:, lag - 1 : -1], (0, 0))
@@ -51,7 +52,10 @@ PENALTIES = 10.0 ** np.arange(-5, 4)
 
 
 def ridge_path(moments: Moments, penalties: Floats = PENALTIES) -> NDArray[np.float64]:
-    """`(weights, penalties)`: one ridge solution for each relative penalty."""
+    """`(weights, penalties)`: one ridge solution for each relative penalty.
+
+    Penalties are relative to the mean diagonal, so units do not matter. One tridiagonal reduction serves them all.
+    """
     size = len(moments.xy)
     workspace = int(linalg.lapack.dsytrd_lwork(size, lower=1)[0])
     packed, diagonal, beside, scales, _ = linalg.lapack.dsytrd(moments.xx.T, lower=1, lwork=workspace)

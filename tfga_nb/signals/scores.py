@@ -42,7 +42,7 @@ def stoi_score(estimate: Array, reference: Array, rate_hz: int, extended: bool =
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Not enough STFT frames")
         value = float(stoi(reference, estimate, 10_000, extended))
-    return math.nan if value == 1e-5 else value
+    return math.nan if value == 1e-5 else value  # the library's placeholder
 
 
 def score_segment(
@@ -73,7 +73,7 @@ def summarize(scores: pd.DataFrame) -> dict[str, Any]:
 def score_recording(
     estimate: Array, reference: Array, rate_hz: int, mixture: Array | None = None, pesq_mode: PesqMode = "wb"
 ) -> dict[str, Any]:
-    """The scores of a recording of any length, as `summarize` gives them."""
+    """The scores of a recording of any length, as `summarize` gives them. Only SI-SDR is taken over the whole."""
     if not reference.any():
         raise ValueError("The reference is silent, so there is nothing to compare with; give the clean talker.")
     whole = score_segment(estimate, reference, rate_hz, mixture, perceptual=False)

@@ -1,4 +1,5 @@
-"""Listeners who switch attention at will, and press a key when they do."""
+"""Listeners who switch attention at will, and press a key when they do.
+Talker `a` is the left ear in AASD, and the man in MS-AASD."""
 
 import itertools
 import re
@@ -22,6 +23,7 @@ NOT_SCALP = ("HEO*", "VEO*", "EMG", "EKG", "Trigger", "CB1", "CB2")
 
 
 def open_cnt(path: Path, sample_format: str) -> Raw:
+    """The file does not state its sample width. A wrong guess reads as noise, while real EEG is smooth."""
     import mne
 
     try:
@@ -121,6 +123,7 @@ def read_aasd(
 
 @cache
 def check_pairing(male: Path, female: Path, mixture: Path) -> None:
+    """That files of one number are the talkers of that stimulus is our assumption, which a mixture can confirm."""
     from tfga_nb.signals.correlation import pearson  # loads torch, which the workers of `prepare` mostly do without
 
     talkers, rate_hz, _ = read_talkers([male, female])

@@ -17,7 +17,8 @@ from tfga_nb.signals.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
-BOOKS = ("20000", "Journey")
+BOOKS = ("20000", "Journey")  # in the left ear and the right
+# The corrected list. The first readme names listeners 18 to 33, which is the wrong book for 16.
 ATTENDED_JOURNEY = {1, 2, 4, 5, 11, 12, 14, 16, 20, 22, 23, 26, 28, 29, 30, 33}
 
 

@@ -23,7 +23,7 @@ LABEL_COLUMNS = ["attend_mf", "n_speakers", "wavfile_male", "wavfile_female", "t
 
 
 def match_onsets(triggers: Sequence[int], codes: Sequence[int], path: Path) -> list[int | None]:
-    """For each trial's trigger in turn, the index of its event; None if the trial was broken off."""
+    """For each trial's trigger in turn, the index of its event; None if it was broken off, as one of S8's was."""
     onsets: list[int | None] = []
     index = -1
     for trigger in triggers:
@@ -83,7 +83,7 @@ def open_preprocessed_dtu(listener: int, path: Path, wanted: Sequence[int]) -> R
                 (),
                 attended,
                 start,
-                envelopes=pair[[attended, 1 - attended]],
+                envelopes=pair[[attended, 1 - attended]],  # stored attended first, which a model would learn
                 voices=VOICES,
             )
         )

@@ -1,4 +1,5 @@
-"""Sixteen listeners, two Dutch stories at once (Das, Francart and Bertrand)."""
+"""Sixteen listeners, two Dutch stories at once (Das, Francart and Bertrand).
+Talker `a` is track 1. The voices are unnamed, since sources disagree on which stories share a narrator."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from tfga_nb.signals.electrodes import load_montage
 
 
 def kul_stimuli(trial: dict[str, Any], where: str) -> tuple[list[str], int, str]:
-    """The dry files of tracks 1 and 2, which of them is attended, and the story."""
+    """The dry files of tracks 1 and 2, which change ears; which is attended; and the story, which a repeat shares."""
     by_ear = [str(name).strip().replace("_hrtf", "_dry") for name in trial["stimuli"]]
     parsed = [re.fullmatch(r"(?:rep_)?(part\d)_track([12])_dry\.wav", name) for name in by_ear]
     tracks, ear = [int(match[2]) for match in parsed if match], str(trial["attended_ear"]).strip().upper()
@@ -44,7 +45,7 @@ def open_kul(download: Download, listener: int, path: Path, wanted: Sequence[int
             tuple(download.require(names)),
             attended,
             Alignment(start=starts[list(trials).index(number)]),
-            longest_seconds=eegs[number].shape[1] / rate_hz,
+            longest_seconds=eegs[number].shape[1] / rate_hz,  # the audio outlasts the EEG
             story=story,
         )
         for number, (names, attended, story) in stimuli.items()
