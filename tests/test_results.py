@@ -1,0 +1,45 @@
+"""What the manual concludes from the tables in `data/results`."""
+
+from tfga_nb.attention.steering import DEFAULT_RULE
+from tfga_nb.base.tables import read_results
+from tfga_nb.reproduce import audit, follow, layers
+from tfga_nb.reproduce.summaries import spread
+
+
+def test_the_mixture_gains_nothing():
+    assert abs(spread(read_results("table1"), "si_sdr_improvement").loc["Mixture", "mean"]) < 1e-3
+
+
+def test_the_time_view_finds_the_talker_and_the_band_view_does_not():
+    right = spread(read_results("table2"), "right_talker")["mean"]
+    assert right["F-GCN"] < 0.6 and right["T-GCN"] > 0.9
+
+
+def test_the_separators_had_equally_many_steps():
+    assert read_results("violin").groupby("model")["steps"].max().nunique() == 1
+
+
+def test_deeper_models_have_more_weights():
+    assert layers.summary(read_results("layers"))["parameters"].is_monotonic_increasing
+
+
+def test_the_control_exposes_a_model_that_is_right_without_a_response_and_passes_the_demo():
+    scores = read_results("audit")
+    cheat = scores.query("tracking == 0 and protocol == 'paper-cocktail' and model == 'end to end' and eeg == 'own'")
+    follows = audit.summary(scores)["follows"]
+    assert cheat["right_talker"].mean() > 0.8 and (follows.loc[0] == "no evidence").all()
+    assert follows.loc[0.6, "new listeners", "demo"] == "yes"
+
+
+def test_the_default_rule_beats_single_windows():
+    gains = follow.summary(read_results("follow")).loc[18, 0.3, 0.3]
+    assert gains[DEFAULT_RULE] > gains["wd"]
+
+
+def test_sgad_is_nowhere_shown_to_be_worse_than_the_moving_average():
+    upper_ends = read_results("sgad_summary").query("model == 'SGAD'")["f1_over_ebd_at_equal_sdl_high"]
+    assert len(upper_ends) == 25 and (upper_ends >= 0).all()
+
+
+def test_longer_windows_of_real_eeg_are_right_more_often():
+    assert read_results("sgad_real_windows").groupby("window_seconds")["accuracy"].mean().is_monotonic_increasing
