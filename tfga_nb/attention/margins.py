@@ -1,4 +1,4 @@
-"""Turn "which talker?" into one number for each second."""
+"""Decision windows and their margins: the correlation with the second stream minus that with the first."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ class Evidence:
 
     margins: Tensor  # (trials, windows)
     embeddings: Tensor  # (trials, windows, embedding_size)
-    labels: Tensor  # (trials, windows): who is attended at each window's end
+    labels: Tensor  # (trials, windows): who is attended at each window's end; -1 if unknown or padding
     switches: Sequence[Switches]
 
     @classmethod
@@ -64,7 +64,7 @@ class Evidence:
 
 
 def gaussian_evidence(attended: Sequence[NDArray[Any]], rate_hz: float, accuracy: float, seed: int = 0) -> Evidence:
-    """Margins whose sign is right with this probability, away from switches."""
+    """Margins whose sign is right with this probability, away from switches. Overlapping windows share noise."""
     rng, size = np.random.default_rng(seed), float(torch.special.ndtri(torch.tensor(accuracy)))
     noisy = [
         size * (2.0 * labels - 1) + rng.normal(0, (rate_hz * DECISION_WINDOW_SECONDS) ** 0.5, len(labels))

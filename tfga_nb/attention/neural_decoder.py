@@ -1,4 +1,4 @@
-"""CNNT and FCTNet: let EEG and speech meet in a learned space."""
+"""CNNT and FCTNet, the SGAD paper's decoders. Their names, input and output size are its; their layers are ours."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from tfga_nb.signals.correlation import pearson
 
 
 def band_matrices(rate_hz: int) -> Tensor:
-    """`(5, samples, samples)`: multiplying a window of 1 s by each gives one band."""
+    """`(5, samples, samples)`: multiplying a window of 1 s by each gives one band, and lets nothing later leak in."""
     transform, hertz = fft.dct(np.eye(rate_hz), norm="ortho"), np.arange(rate_hz) / 2
     kept = [transform[:, (hertz >= low) & (hertz < high)] for low, high in BANDS_HZ.values()]
     return torch.tensor(np.stack([columns @ columns.T for columns in kept]), dtype=torch.float32)
@@ -41,7 +41,7 @@ class BandFilters(nn.Module):
         self.register_buffer("bands", band_matrices(rate_hz), persistent=False)
 
     def forward(self, eeg: Tensor) -> Tensor:
-        filtered = self.spatial(eeg.mT).unflatten(-1, (5, -1))
+        filtered = self.spatial(eeg.mT).unflatten(-1, (5, -1))  # commutes with the bands, and is cheaper first
         return torch.einsum("btnf,ntu->bnfu", filtered, self.bands).flatten(1, 2)
 
 
@@ -128,7 +128,7 @@ class DecoderTrial(NamedTuple):
 
 @dataclass
 class SteadyWindows:
-    """Random batches of the windows that have one known label throughout."""
+    """Random batches of the windows that have one known label throughout, with the streams in random order."""
 
     decoder: NeuralDecoder
     trials: Sequence[DecoderTrial]

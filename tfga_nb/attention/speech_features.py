@@ -1,4 +1,4 @@
-"""Three descriptions of a talker for a decoder to compare with EEG."""
+"""A talker's envelope, mel bands or wav2vec 2.0 features, at the decoders' rate and with a cache on disk."""
 
 import hashlib
 from collections.abc import Callable
@@ -49,7 +49,7 @@ def _wav2vec() -> Any:
 
 
 def wav2vec_features(audio: Array, rate_hz: int) -> Array:
-    """The 768 outputs of wav2vec 2.0's last layer."""
+    """The 768 outputs of wav2vec 2.0's last layer. It hears the future, so it cannot serve live use."""
     at_16k, step = resample(audio, rate_hz, 16_000), 16_000 // DECODER_RATE_HZ
     frames = round(len(at_16k) / step)
     # Half a frame of padding centres frame i on the time i / 32, like the other features.
@@ -72,7 +72,7 @@ FEATURES: dict[str, Callable[[Array, int], Array]] = {
 
 
 def speech_features(kind: str, audio: Array, rate_hz: int, cache_folder: PathLike | None = None) -> Array:
-    """`(features, frames)` of one talker."""
+    """`(features, frames)` of one talker. The cache goes by the sound, which many listeners share."""
     if kind not in FEATURES:
         raise ValueError(f"There are no speech features {kind!r}; choose from {', '.join(FEATURES)}.")
     if cache_folder is None:

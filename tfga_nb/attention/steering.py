@@ -1,4 +1,7 @@
-"""Act on a decision only as far as it can be trusted."""
+"""From correlations to a crossfade: a rule reads their difference, and a watchdog their sum.
+
+Only the sum shows that the EEG has stopped tracking the speech: a rule finds runs in pure noise, and grows sure.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +18,11 @@ from tfga_nb.signals.audio import Array
 
 
 def crossfade(mixture: Array, streams: Array, probability: NDArray[Any], trust: NDArray[Any]) -> Array:
-    """Between the mixture and the likelier of `(2, samples)` streams. `probability` is that of the second."""
+    """Between the mixture and the likelier of `(2, samples)` streams. `probability` is that of the second.
+
+    With full trust this is `(1 - p) * first + p * second`, which has the least expected squared error. It is built
+    from the mixture, so that doubt brings none of the separator's artefacts.
+    """
     unsure = (np.minimum(probability, 1 - probability) / np.maximum(probability, 1 - probability)).astype(np.float32)
     blend = unsure * mixture + (1 - unsure) * np.where(probability > 0.5, streams[1], streams[0])
     return blend / (1 + trust.astype(np.float32) * unsure)

@@ -12,7 +12,7 @@ TOLERANCE_SECONDS = 5.0
 
 
 def match_delays(true: Switches, reported: Switches) -> list[float]:
-    """The delay of each true switch that was found."""
+    """The delay of each true switch that was found: to the same talker, within the tolerance after it, once."""
     delays, unused = [], list(reported)
     for at, talker in true:
         match = next((one for one in unused if one[1] == talker and 0 <= one[0] - at <= TOLERANCE_SECONDS), None)
@@ -26,7 +26,7 @@ COUNTS = ("windows", "right", "true", "reported", "matched", "delay_seconds")
 
 
 def count_outcomes(smoothed: Tensor, evidence: Evidence) -> NDArray[np.float64]:
-    """`(trials, 6)`: the `COUNTS` of decisions whose sign is that of `smoothed`."""
+    """`(trials, 6)`: the `COUNTS` of decisions whose sign is that of `smoothed`. Counts can be pooled."""
     rows, times = [], stamps(smoothed.shape[1])
     for decided, labels, true in zip((smoothed > 0).numpy(), evidence.labels.numpy(), evidence.switches, strict=True):
         known = labels >= 0

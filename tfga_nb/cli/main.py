@@ -24,7 +24,7 @@ for group in (learning, listening, datasets, research):
 
 
 def main() -> None:
-    """The `tfga` program."""
+    """`ValueError` and `OSError`, which a user can mend, become one line. Any other is a bug and keeps its trace."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no failure
     first_process = all(os.environ.get(rank, "0") == "0" for rank in ("LOCAL_RANK", "SLURM_PROCID"))

@@ -21,7 +21,10 @@ OFFSETS_SECONDS = np.arange(-REACH, REACH + 1) / DECODER_RATE_HZ
 
 
 def tracking_by_offset(eegs: Sequence[Floats], envelopes: Sequence[Floats], lags: int) -> NDArray[np.float64]:
-    """The held-out correlation if the audio really began `OFFSETS_SECONDS` later in the EEG."""
+    """The held-out correlation if the audio really began `OFFSETS_SECONDS` later in the EEG.
+
+    A shift changes only Xᵀy of the ridge solution, and one cross-correlation gives that for all shifts.
+    """
     moments, shifted = [], []
     for start, stop in pairwise(np.linspace(0, max(map(len, envelopes)), 5).astype(int)):
         pieces = [(x, y[start:stop]) for x, y in zip(eegs, envelopes, strict=True) if len(y) > start]
@@ -76,10 +79,12 @@ class Diagnosis:
     def offset_seconds(self) -> float | None:
         """How much later the audio seems to begin in the EEG, if that is clear."""
         curve = np.array(self.by_offset)
+        # 4.5 spreads where `tracks` asks for 3, since this is the best of hundreds of offsets.
         if curve.max() < 4.5 * self.chance_spread or curve[REACH] > min(
             0.85 * curve.max(), curve.max() - 2 * self.chance_spread
         ):
             return None
+        # The middle of the peak: it is flat, as the decoder finds the response anywhere within its lags.
         top = (curve > 0.8 * curve.max()) & (np.abs(OFFSETS_SECONDS - OFFSETS_SECONDS[curve.argmax()]) < 0.5)
         return float(OFFSETS_SECONDS[top].mean())
 

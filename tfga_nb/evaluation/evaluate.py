@@ -68,6 +68,7 @@ def run_segments(
         for start in segment_starts(trial, seconds):
             segment = cut_segment(trial, start, seconds, rate_hz)
             donors = [trial, *(strangers and [strangers[rng.integers(len(strangers))]])] if controls else []
+            # Another listener may have heard the same audio, so their EEG is from another moment too.
             wrong = [eeg_from_elsewhere(donor, start, segment.eeg.shape[1], rng) for donor in donors]
             eegs = {OWN: segment.eeg.numpy()}
             eegs |= {name: eeg for name, eeg in zip(CONTROLS, wrong, strict=False) if eeg is not None}

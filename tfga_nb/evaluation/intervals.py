@@ -7,7 +7,7 @@ from scipy import stats
 
 
 def independent_units(scores: pd.DataFrame) -> list[str]:
-    """The columns that name the units over which an interval is taken."""
+    """The columns that name the units over which an interval is taken. Segments are too alike to count."""
     return ["listener"] if scores["listener"].nunique() >= 5 else ["listener", "trial"]
 
 

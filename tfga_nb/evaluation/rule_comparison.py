@@ -1,4 +1,4 @@
-"""Equal care for every rule, intervals, and a comparison at equal latency."""
+"""Decision rules tuned with equal care, and compared at equal latency too, since slowness alone buys Sw-F1."""
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
@@ -59,7 +59,7 @@ def compare_rules(dials: Mapping[str, Dial], valid: Evidence, test: Evidence, na
 
 
 def bootstrap(rows: pd.DataFrame, draws: int = 1_000) -> Callable[[pd.DataFrame], dict[str, Any]]:
-    """A function that scores some of `rows` on all their units (entry 0) and on each draw of them."""
+    """A function that scores some of `rows` on all their units (entry 0) and on each draw; the draws are paired."""
     units = independent_units(rows)
     count = rows.groupby(units).ngroups
     weights = np.vstack([np.ones(count), np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), draws)])

@@ -1,4 +1,4 @@
-"""The EEG encoders of NeuroHeed and BASEN, and BASEN's way of joining EEG and speech."""
+"""The EEG encoders of NeuroHeed (Pan and others, 2024) and BASEN (Zhang and others, 2023), and BASEN's fusion."""
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,7 @@ from tfga_nb.extraction.other_separators import DilatedBlock
 
 
 def raw_encoder(channels: int, cue_size: int) -> nn.Module:
-    """Weighted sums of the electrodes, with no filter over time."""
+    """The paper's "Envelope" ablation: weighted sums of the electrodes, with no filter over time."""
     return nn.Conv1d(channels, cue_size, 1, bias=False)
 
 
@@ -53,7 +53,7 @@ class CrossAttention(nn.Module):
 
 
 def signal_weights(queries: Tensor, keys: Tensor) -> Tensor:
-    """`(batch, query signals, key signals)`."""
+    """`(batch, query signals, key signals)`: BASEN attends across signals, not across time."""
     return (queries.mT @ keys / queries.shape[1] ** 0.5).softmax(dim=-1)
 
 

@@ -1,4 +1,4 @@
-"""The TCN and the DPRNN, which the paper compares with MossFormer2."""
+"""The paper's rival separators: the TCN (Luo and Mesgarani, 2019) and the DPRNN (Luo, Chen and Yoshioka, 2020)."""
 
 import torch
 from torch import Tensor, nn

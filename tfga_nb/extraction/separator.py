@@ -1,4 +1,4 @@
-"""The same network without the EEG: it returns both talkers, in no particular order."""
+"""TFGA-Net without the EEG: it returns both talkers, in no particular order."""
 
 from dataclasses import asdict
 from typing import ClassVar, Self
@@ -36,7 +36,7 @@ class Separator(nn.Module):
 
     @classmethod
     def from_extractor(cls, extractor: TFGANet) -> Self:
-        """Start from a trained extractor. The second mask starts as one minus the first."""
+        """Start from a trained extractor, since a random start stalls. The second mask is one minus the first."""
         model, head = cls(extractor.sizes, extractor.audio_rate_hz), extractor.mask_head
         for part in ("codec", "speech_norm", "separator"):
             model.get_submodule(part).load_state_dict(extractor.get_submodule(part).state_dict())

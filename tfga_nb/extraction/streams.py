@@ -26,7 +26,11 @@ VOICE_WEIGHT, VOICE_MEMORY_SECONDS = 1.0, 60
 
 
 class StreamKeeper:
-    """Puts the two outputs of each window, given in turn, into the order of the earlier ones."""
+    """Puts the two outputs of each window, given in turn, into the order of the earlier ones.
+
+    Two clues each give about -1 (exchange) to 1 (keep): the waveforms where windows overlap and, since those say
+    nothing in a pause, each stream's remembered voiceprint.
+    """
 
     def __init__(self, rate_hz: int) -> None:
         self.rate_hz, self.start, self.previous = rate_hz, 0, np.zeros((2, 0), np.float32)
@@ -86,5 +90,6 @@ def stream_order(streams: Array, talkers: Array, samples: int) -> Array:
 
 
 def count_swaps(streams: Array, talkers: Array, rate_hz: int) -> int:
+    """How often the order that fits the clean talkers changes, judged every 2 s."""
     order = stream_order(streams, talkers, 2 * rate_hz)
     return int(np.count_nonzero(np.diff(np.sign(order[order != 0]))))

@@ -1,4 +1,7 @@
-"""Run the models where there is no torch, and no Python."""
+"""`export`: models, decoders and SGAD's step as ONNX files.
+
+Tracing one example, it needs models with no `if` on a length, no complex numbers and no state outside their ports.
+"""
 
 import os
 from collections.abc import Mapping

@@ -30,7 +30,7 @@ def prepare_clip(raw: Raw, recipe: Recipe, seconds: float, alignment: Alignment)
 
 
 def match_level(estimate: Array, mixture: Array) -> Array:
-    """`estimate` at the level and sign that it has within `mixture`."""
+    """`estimate` at the level and sign that it has within `mixture`. A factor per window would turn up pauses."""
     along, energy = (np.einsum("i,i", signal, estimate, dtype=np.float64) for signal in (mixture, estimate))
     return estimate * np.float32(along / (energy + 1e-20))
 

@@ -50,7 +50,7 @@ def attention_table(seconds: NDArray[Any], decisions: Any) -> pd.DataFrame:
     return pd.DataFrame({"seconds": seconds, "stream": stream, "probability_b": probability, "trust": trust})
 
 
-BLOCK_SECONDS = 10
+BLOCK_SECONDS = 10  # so that an hour needs little more memory than its audio
 
 
 class AlignedEEG:

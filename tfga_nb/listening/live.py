@@ -1,4 +1,7 @@
-"""Blocks of audio and EEG in, the attended talker out, one second later."""
+"""Blocks of audio and EEG in, the attended talker out, one second later.
+
+Work runs on a fixed grid of half seconds, so block sizes cannot matter. The newest half second is only context.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -149,6 +152,7 @@ class Follower:
         separated = resample(separate_windows(self.separator, resample(context, *rates))[0], *rates[::-1])
         streams = self._keeper.order(fit_length(separated, context.shape[1]), self._dropped)
         piece, fade = streams[:, now].copy(), self._tail.shape[1]
+        # Two windows of the separator never agree exactly, so each piece fades in over the end of the last.
         piece[:, :fade] += np.linspace(1, 0, fade, dtype=np.float32) * (self._tail - piece[:, :fade])
         self._tail = streams[:, now.stop : now.stop + self._sample(FADE_SECONDS)]
         return piece

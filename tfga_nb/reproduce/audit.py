@@ -1,4 +1,4 @@
-"""A high score from EEG that knows nothing of the speech, and the control that exposes it."""
+"""The audit: whether recognising the listener is enough for a high score, and which control exposes that."""
 
 from dataclasses import replace
 from itertools import product

@@ -129,7 +129,7 @@ class ModelComparison:
     def set_up(
         self, name: str, seed: int = 0, eeg_encoder: Callable[[], nn.Module] | None = None
     ) -> tuple[TFGANet, ExtractorTraining, Path]:
-        """The untrained model, its plan, and the folder of its run."""
+        """The untrained model, its plan, and its folder, named by all settings so that no stale run is reused."""
         sizes = model_sizes(self.families)["TFGA-Net" if eeg_encoder or name == "Mixture" else name]
         plan = self.plan.changed(seed=seed)
         with seeded(seed):

@@ -1,4 +1,4 @@
-"""How long will it take, will it fit, and is it learning?"""
+"""The time and memory that a training run will take, and the learning curves of one under way."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -42,7 +42,7 @@ def estimate(model: nn.Module, loss: Callable[[Any], Tensor], steps: int) -> dic
         optimizer.step()
         value.item()  # waits for a GPU to finish
         seconds.append(time.perf_counter() - started)
-    memory = activations + 4 * sum(weight.nbytes for weight in model.parameters())
+    memory = activations + 4 * sum(weight.nbytes for weight in model.parameters())  # with gradients and Adam's two
     speed = {"steps": steps, "steps_per_second": 1 / min(seconds), "hours": steps * min(seconds) / 3600}
     return {"device": str(device), **speed, "at_least_gb": memory / 1e9}
 

@@ -81,7 +81,7 @@ def compare_ways(
     conditions: tuple[Condition, ...] = CONDITIONS,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """A row for each condition, recording and method. Each listener hears two recordings."""
+    """A row for each condition, recording and method. A listener hears two, of speech that calibration did not."""
     voices, separator, model = load_speech(speech), Separator.from_pretrained(), TFGANet.from_pretrained("demo")
     early, late = ({name: np.array_split(voice, 2)[half] for name, voice in voices.items()} for half in (0, 1))
     pairs, rows = list(combinations(late, 2)), list[Mapping[str, Any]]()

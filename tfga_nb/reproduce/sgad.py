@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class SGADExperiment:
-    """How large the experiment is. The defaults take minutes on a laptop; `FULL_SCALE` is for recorded data."""
+    """How large the experiment is. The defaults take minutes on a laptop; `FULL_EXPERIMENT` is for recorded data."""
 
     listeners: int = 10
     trials: int = 15

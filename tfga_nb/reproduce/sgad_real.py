@@ -1,4 +1,4 @@
-"""Real brains and real noise, with switches that we construct."""
+"""The rules on real EEG, with switches constructed by exchanging an envelope and a shifted copy of it."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,6 +31,7 @@ def load_listener(path: Path) -> tuple[Array, Array, int]:
 
 def out_of_fold(eeg: Array, envelope: Array) -> Array:
     """`(2, trials * samples)`: the reconstruction, by decoders that never saw that passage, and the envelope."""
+    # Every trial has the same envelope, so holding out a trial would hold out nothing.
     reconstructions = LinearDecoder(DECODER_RATE_HZ).out_of_fold(list(eeg), [envelope] * len(eeg))
     return np.stack([np.concatenate(reconstructions), np.tile(envelope, len(eeg))], dtype=np.float32)
 

@@ -1,4 +1,4 @@
-"""TFGA-Net, NeuroHeed and BASEN under one comparison, beside the published figures."""
+"""The paper's table I: TFGA-Net, NeuroHeed and BASEN. UBESD and M3ANet are only quoted."""
 
 import pandas as pd
 from matplotlib.figure import Figure

@@ -1,4 +1,4 @@
-"""What do the two views and their graphs add to raw EEG?"""
+"""The paper's table II: raw EEG, the time view, the band view and both views as the EEG encoder."""
 
 import pandas as pd
 from matplotlib.figure import Figure

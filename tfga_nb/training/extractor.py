@@ -61,10 +61,10 @@ class ExtractorTraining:
     schedule: FitSchedule = field(default_factory=lambda: FitSchedule(optimizer="muon"))
     batch_seconds: float = 24  # of audio in each step
     segment_seconds: tuple[float, ...] = (4,)  # each batch takes one of these lengths
-    envelope_weight: float = 10
-    spectral_weight: float = 1
-    easing_share: float = 0.35  # of the whole training
-    learn_filters: bool = False
+    envelope_weight: float = 10  # lets the EEG encoder learn without waiting for the separator
+    spectral_weight: float = 1  # teaches the quiet harmonics, which SI-SDR hardly hears; blind to phase
+    easing_share: float = 0.35  # of the whole training, with clearer EEG and shorter segments
+    learn_filters: bool = False  # fixed speech filters save a fifth of each step
     two_stage: bool = False  # the EEG encoder is trained first, alone, and then frozen
 
     def ease(self, progress: float) -> float:

@@ -44,7 +44,7 @@ def as_segment(*arrays: Array) -> Segment:
 
 
 def cut_segment(trial: Trial, start: int, seconds: float, audio_rate_hz: int) -> Segment:
-    """`seconds` of a prepared trial from EEG sample `start` on, with its audio at `audio_rate_hz`."""
+    """`seconds` of a prepared trial from EEG sample `start` on, the coarser grid, so that the audio cannot drift."""
     eeg_rate_hz, samples = trial.eeg_rate_hz, round(seconds * audio_rate_hz)
     in_eeg = slice(start, start + round(seconds * eeg_rate_hz))
     first = round(start / eeg_rate_hz * trial.audio_rate_hz)

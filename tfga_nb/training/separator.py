@@ -1,4 +1,4 @@
-"""A loss that does not care which output is which talker, and mixtures as untidy as real ones."""
+"""How the separator is trained: a permutation-invariant loss (Yu and others, 2017) on untidy mixtures."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,7 +21,10 @@ from tfga_nb.training.extractor import spectral_snr, spectral_weight_at
 
 
 def snr(estimates: Tensor, talkers: Tensor) -> Tensor:
-    """`(batch, 2)` in dB. A floor 30 dB under the mixture keeps it finite for a silent talker."""
+    """`(batch, 2)` in dB. A floor 30 dB under the mixture keeps it finite for a silent talker.
+
+    Not SI-SDR, since level matters: streams are crossfaded with the mixture, and a silent talker must give silence.
+    """
     floor = 1e-3 * talkers.square().sum(dim=(1, 2))[:, None] + 1e-8
     return 10 * torch.log10((talkers.square().sum(-1) + floor) / ((estimates - talkers).square().sum(-1) + floor))
 

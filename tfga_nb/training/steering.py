@@ -1,4 +1,7 @@
-"""Tune every rule, and its confidence, from trials that may hold no switch at all."""
+"""Tune every rule, and its confidence, from trials that may hold no switch at all.
+
+A linear decoder sees a switch only as a change of the matching stream, so exchanging the streams makes switches.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -56,7 +59,7 @@ def exchanged_evidence(
 
 @torch.no_grad()
 def best_confidence(rule: Rule, evidence: Evidence) -> tuple[float, float]:
-    """The rule's lowest Brier score, and the confidence that gives it."""
+    """The rule's lowest Brier score, to which the crossfade's squared error is proportional, and its confidence."""
     towards_truth = rule(evidence.margins).smoothed * (2 * evidence.labels - 1)
     confidences = torch.logspace(-2, 1.3, 50) / towards_truth.abs().mean().clamp(min=1e-9)
     scores = (-confidences[:, None] * towards_truth.flatten()).sigmoid().square().mean(dim=1)
@@ -64,7 +67,7 @@ def best_confidence(rule: Rule, evidence: Evidence) -> tuple[float, float]:
 
 
 def fit_steering(signals: NDArray[Any], mean_stay: float, seed: int = 0) -> Steering:
-    """Every rule, fitted to `(3, samples)` as above. The reconstruction must be out of fold."""
+    """Every rule, fitted to `(3, samples)`: an out-of-fold reconstruction, the attended and the ignored envelope."""
     rng = np.random.default_rng(seed)
 
     def excerpts(part: NDArray[Any], count: int) -> Evidence:

@@ -1,4 +1,4 @@
-"""From a folder of recordings to a model that has been fairly tested."""
+"""`train`: split the trials, fit an extractor, and note on it which trials a fair test must leave out."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence

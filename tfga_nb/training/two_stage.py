@@ -1,4 +1,7 @@
-"""Teach the EEG encoder a task that has no shortcut, then freeze it."""
+"""The first of two stages, after Shin, Choi and Lee (2026): the EEG encoder picks the moment that goes with its EEG.
+
+All candidates share the listener, the trial and the voice, so recognising those is no shortcut.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -25,6 +28,7 @@ def moment_correlations(cue: Tensor, attended_envelope: Tensor, candidates: int 
 def moment_loss(encoder: nn.Module, batch: Segment, progress: float = 0) -> Tensor:
     cue = encoder(batch.eeg)
     chosen = (10 * moment_correlations(cue, batch.target_envelope)).log_softmax(dim=1)[:, 0]
+    # Correlation ignores a constant, which could name the listener to the separator, so the mean is pressed to zero.
     return cue.mean(dim=-1).square().mean() - chosen.mean()
 
 
