@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo lab test test-install export docs reference benchmark
+.PHONY: demo lab test test-install export outputs docs reference benchmark
 
 demo: .venv/.installed
 	$(BIN)/tfga demo
@@ -28,6 +28,9 @@ docs: .venv/.installed-dev
 
 export: .venv/.installed-dev
 	$(BIN)/nbdev-export
+
+outputs: .venv/.installed-dev
+	$(BIN)/python scripts/save_outputs.py
 
 benchmark: reference
 	$(BIN)/python benchmarks/mossformer2.py

@@ -12,7 +12,8 @@ from setuptools.command.build_py import build_py
 class BuildWithLessons(build_py):
     def run(self):
         super().run()
-        for source in [*Path("nbs").rglob("*.ipynb"), *Path("nbs").rglob("*.svg"), *Path("data/results").glob("*.csv")]:
+        course = [path for ending in ("ipynb", "svg", "py") for path in Path("nbs").rglob(f"*.{ending}")]
+        for source in [*course, *Path("data/results").glob("*.csv")]:
             if not self.editable_mode and ".ipynb_checkpoints" not in source.parts:
                 copy = Path(self.build_lib, "tfga_nb", "assets", source)
                 copy.parent.mkdir(parents=True, exist_ok=True)

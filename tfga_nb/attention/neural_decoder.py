@@ -172,7 +172,9 @@ def pretrain(
     """Train `decoder`, keep its best weights on `valid`, freeze it, and return the history. A `folder` resumes."""
     batches, held_out = SteadyWindows(decoder, train, batch, seed), SteadyWindows(decoder, valid, 512, seed)(0)
     steps = max(round(epochs * len(batches.index) / batch), 1)
-    schedule = FitSchedule(steps, steps_per_round=-(-steps // max(round(epochs), 4)), learning_rate=8e-3, seed=seed)
+    schedule = FitSchedule(
+        steps, steps_per_round=-(-steps // max(round(epochs), 4)), learning_rate=8e-3, weight_decay=1e-4, seed=seed
+    )
     objective = Objective(batches, margin_loss, lambda model: -float(margin_loss(model, held_out)))
     history = fit(decoder, objective, schedule, folder)
     decoder.requires_grad_(False)

@@ -1,57 +1,72 @@
-"""Check an exercise, expect a refusal, and play with a slider."""
+"""Check a student's answer to an exercise, without ever stopping the notebook."""
 
-import io
+import inspect
 from collections.abc import Callable, Sequence
-from importlib.util import find_spec
+from copy import deepcopy
 from typing import Any
 
+import numpy as np
+import torch
 
-def attempt(check: Callable[[], object]) -> None:
-    """Run an exercise's check and say how it went, without stopping the notebook."""
+
+def _numbers(value: Any) -> Any:
+    """Numbers in any form as one array: a tensor, an array, or lists of those."""
+    if isinstance(value, list | tuple):
+        return np.array([_numbers(part) for part in value])
+    array = value.detach().resolve_conj().numpy() if isinstance(value, torch.Tensor) else np.asarray(value)
+    return array + 0.0
+
+
+def _shown(value: Any) -> str:
     try:
-        check()
+        array = _numbers(value)
+    except (TypeError, ValueError):
+        return " and ".join(map(_shown, value)) if isinstance(value, tuple) else repr(value)[:200]
+    text = np.array2string(array, 100, 4, True, ", ", threshold=40, formatter={"float": "{:.5g}".format})
+    return text.replace("\n", "\n      ") + (f"  (shape {array.shape})" if array.ndim else "")
+
+
+def _agrees(got: Any, expected: Any, tolerance: float) -> bool:
+    try:
+        if isinstance(expected, tuple):
+            return all(_agrees(*pair, tolerance) for pair in zip(got, expected, strict=True))
+        got, expected = _numbers(got).squeeze(), _numbers(expected).squeeze()
+    except (TypeError, ValueError):
+        return False
+    return got.shape == expected.shape and np.allclose(got, expected, tolerance, tolerance, equal_nan=True)
+
+
+def _call(answer: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    """An answer that is written for numpy gets arrays in place of tensors."""
+    try:
+        return answer(*deepcopy(arguments))
     except Exception as error:
-        print(f"Not yet: {str(error).strip().splitlines()[0]}" if str(error).strip() else "Not yet.")
-    else:
-        print("Right!")
+        try:
+            return answer(*(one.numpy().copy() if isinstance(one, torch.Tensor) else one for one in arguments))
+        except Exception:
+            raise error from None
 
 
-def answered(value: object) -> None:
-    """Stop a check whose answer is still `...`."""
-    if value is ...:
-        raise NotImplementedError
+def check(
+    answer: Callable[..., Any], inputs: Sequence[tuple[Any, ...]], expected: Any, tolerance: float = 1e-3
+) -> None:
+    """Call `answer` with each tuple of `inputs`, and print whether it is untried, wrong or right.
 
-
-def refusal(call: Callable[[], object]) -> str:
-    """The message with which `call` refuses its input. It is an error if it does not."""
-    try:
-        call()
-    except (ValueError, OSError) as error:
-        return str(error)
-    raise AssertionError("The call was expected to refuse its input.")
-
-
-def picture(figure: Any) -> Any:
-    """A figure as an image, which any notebook shows, whether or not pyplot made it."""
-    from IPython.display import Image
-    from matplotlib import pyplot
-
-    figure.savefig(file := io.BytesIO(), format="png")
-    pyplot.close(figure)
-    return Image(file.getvalue())
-
-
-def slider(draw: Callable[[Any], Any], label: str, values: Sequence[Any], start: Any) -> None:
-    """Show the figure that `draw(start)` returns and, with ipywidgets installed, a slider over `values`."""
-    from IPython.display import display
-
-    shown = display(picture(draw(start)), display_id=True)
-    if not find_spec("ipywidgets"):
-        print("For a slider here: pip install ipywidgets")
-        return
-    from ipywidgets import SelectionSlider
-
-    style = {"description_width": "initial"}
-    control = SelectionSlider(options=values, value=start, description=label, continuous_update=False, style=style)
-    control.observe(lambda change: shown.update(picture(draw(change.new))), "value")
-    display(control)
+    `expected` is a list with the right result for each, or a function that gives it. A tuple means several results.
+    """
+    results = [expected(*deepcopy(arguments)) for arguments in inputs] if callable(expected) else expected
+    for number, (arguments, wanted) in enumerate(zip(inputs, results, strict=True), 1):
+        try:
+            if _agrees(got := _call(answer, arguments), wanted, tolerance):
+                continue
+            outcome = "nothing; is a `return` missing?" if got is None else _shown(got)
+        except NotImplementedError:
+            return print("Not tried yet. Replace the line with `raise` by your answer, and run this cell again.")
+        except Exception as error:
+            outcome = f"{type(error).__name__}: {error}"
+        names = [*inspect.signature(answer).parameters, *["(one more)"] * len(arguments)]
+        given = "".join(f"\n  {name} = {_shown(value)}" for name, value in zip(names, arguments, strict=False))
+        return print(
+            f"Wrong on case {number} of {len(inputs)}.{given}\nExpected: {_shown(wanted)}\nGot:      {outcome}"
+        )
+    print(f"Right on all {len(inputs)} cases.")

@@ -38,9 +38,7 @@ class GraphConvolution(nn.Module):
         super().__init__()
         self.adjacency = nn.Parameter(adjacency.clone())
         # No biases: the batch norm that follows each weight would remove them.
-        self.first = nn.Conv2d(features, features, (1, taps), padding="same", padding_mode="replicate", bias=False)
-        if taps == 1:  # there is nothing to pad, and torch.compile fails on repeating nothing
-            self.first.padding_mode = "zeros"
+        self.first = nn.Conv2d(features, features, (1, taps), bias=False)
         self.second = nn.Conv2d(features, features, 1, bias=False)
         self.inner, self.outer = norm_and_elu(features), norm_and_elu(features)
 
@@ -48,4 +46,6 @@ class GraphConvolution(nn.Module):
         return normalize_adjacency(((self.adjacency + self.adjacency.T) / 2).clamp(min=0))
 
     def forward(self, view: Tensor) -> Tensor:
-        return self.outer(self.second(self.mixing() @ self.inner(self.first(view))) + view)
+        reach = self.first.kernel_size[1] // 2
+        padded = torch.cat([view[..., :1]] * reach + [view] + [view[..., -1:]] * reach, dim=-1)  # repeat both ends
+        return self.outer(self.second(self.mixing() @ self.inner(self.first(padded))) + view)

@@ -42,19 +42,6 @@ def load_montage(name: str = "biosemi64") -> Montage:
     return Montage.of(list(positions), list(positions.values()))
 
 
-def draw_head(axis: Any, montage: Montage, values: Any = "0.3", **style: Any) -> NDArray[np.float64]:
-    """Draw the electrodes from above, coloured by `values`, and return their `(channels, 2)` places."""
-    x, y, z = montage.directions.T
-    radius, bearing = np.arccos(z) / (np.pi / 2), np.arctan2(y, x)
-    places = np.stack([radius * np.cos(bearing), radius * np.sin(bearing)], axis=1)
-    circle = np.linspace(0, 2 * np.pi, 100)
-    axis.plot(np.cos(circle), np.sin(circle), [-0.15, 0, 0.15], [0.99, 1.18, 0.99], color="0.6", linewidth=1)
-    axis.scatter(*places.T, c=values, zorder=3, **{"s": 14, **style})
-    axis.set_aspect("equal")
-    axis.set_axis_off()
-    return places
-
-
 OLD_NAMES = {"t3": "t7", "t4": "t8", "t5": "p7", "t6": "p8"}
 
 
