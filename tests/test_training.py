@@ -9,7 +9,8 @@ import pytest
 import torch
 
 from tfga_nb import TFGANet, evaluate, load_trials, train
-from tfga_nb.base.fit import FitSchedule, processes
+from tfga_nb.base.cluster import processes
+from tfga_nb.base.fit import FitSchedule
 from tfga_nb.recordings.simulate import simulate_trials
 from tfga_nb.recordings.splits import make_splits
 from tfga_nb.recordings.store import prepare

@@ -1,27 +1,29 @@
 """One Lightning loop for every model: validation, the best weights, resuming, mixed precision."""
 
-import io
 import logging
 import math
-import re
+import signal
 import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import lightning
 import pandas as pd
 import torch
-from lightning.pytorch.plugins import TorchCheckpointIO
+from lightning.pytorch.utilities import rank_zero_only
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 from tqdm.auto import tqdm
 
-from tfga_nb.base.files import PathLike, atomic_path, write_text
+from tfga_nb.base.checkpoints import CHECKPOINT_FILE, HISTORY_FILE, AtomicCheckpoints, read_checkpoint, sole_use
+from tfga_nb.base.cluster import cluster_plugins, processes, training_device
+from tfga_nb.base.files import PathLike, write_text
 from tfga_nb.base.hardware import gains_from_bf16, leave_cores_to_torch
 from tfga_nb.base.optimizer import Muon
 
@@ -65,7 +67,7 @@ class Objective:
     validate: Callable[[Any], float]  # of the model; higher is better
     on_best: Callable[[Any], None] | None = None
     log_prefix: str = ""  # tells the stages of one run apart in a logger
-    identity: str = ""  # describes the data, so that a checkpoint of other training is never resumed
+    identity: Mapping[str, str] = field(default_factory=dict)  # a checkpoint that differs in any is never resumed
 
 
 @dataclass
@@ -87,13 +89,8 @@ class _Learner(lightning.LightningModule):
         self, model: nn.Module, objective: Objective, schedule: FitSchedule, folder: Path, workers: int
     ) -> None:
         super().__init__()
-        self.model, self.objective, self.schedule, self.folder, self.workers = (
-            model,
-            objective,
-            schedule,
-            folder,
-            workers,
-        )
+        self.model, self.objective, self.schedule = model, objective, schedule
+        self.folder, self.workers = folder, workers
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
         self.losses: list[Tensor] = []
@@ -149,8 +146,10 @@ class _Learner(lightning.LightningModule):
         if not self.losses:
             return
         loss, self.losses = float(torch.stack(self.losses).mean()), []
-        if not math.isfinite(loss):
-            raise ValueError(f"The loss became {loss} by step {self.global_step}; check the data or lower the rate.")
+        if not math.isfinite(loss) or any(value.isnan().any() for value in self.model.state_dict().values()):
+            raise ValueError(
+                f"Training gave NaN or infinity by step {self.global_step}; check the data or lower the rate."
+            )
         with torch.no_grad():
             score = self.trainer.strategy.broadcast(self.objective.validate(self.model.eval()))
         minutes = (time.monotonic() - self.started) / 60
@@ -165,14 +164,16 @@ class _Learner(lightning.LightningModule):
         rounds_since_best = len(self.history) - 1 - pd.DataFrame(self.history)["validation"].fillna(-math.inf).argmax()
         if rounds_since_best == 0:
             self.best = {name: value.cpu().clone() for name, value in self.model.state_dict().items()}
-            if self.objective.on_best and self.trainer.is_global_zero:
-                self.objective.on_best(self.model)
-        self.model.train()
         if rounds_since_best >= (self.schedule.patience or math.inf):
             self.trainer.should_stop = True
         self.trainer.save_checkpoint(self.folder / CHECKPOINT_FILE, weights_only=False)
         if self.trainer.is_global_zero:
-            write_text(self.folder / "history.csv", pd.DataFrame(self.history).to_csv(index=False))
+            if (
+                rounds_since_best == 0 and self.objective.on_best
+            ):  # after the checkpoint, which marks the folder as ours
+                self.objective.on_best(self.model)
+            write_text(self.folder / HISTORY_FILE, pd.DataFrame(self.history).to_csv(index=False))
+        self.model.train()
 
     def on_train_end(self) -> None:
         self.bar.close()
@@ -185,31 +186,17 @@ class _Learner(lightning.LightningModule):
         checkpoint.update(history=self.history, best=self.best, run=self.description(), finished=finished)
 
     def description(self) -> dict[str, Any]:
-        return {**asdict(self.schedule), "data": self.objective.identity}
+        return {**asdict(self.schedule), **self.objective.identity}
 
     def resume(self) -> bool:
         """Take up the folder's checkpoint, and say whether its training had finished."""
-        checkpoint = torch.load(self.folder / CHECKPOINT_FILE, "cpu", weights_only=True)
-        then, now = (
-            {name: re.sub(r"\w+\(", "(", str(value)) for name, value in run.items()}  # values count, not class names
-            for run in (checkpoint["run"], self.description())
-        )
-        if changed := [name for name in now if then.get(name) != now[name]]:
-            raise ValueError(f"{self.folder} holds a run with other settings ({', '.join(changed)}); use a new folder.")
+        checkpoint = read_checkpoint(self.folder / CHECKPOINT_FILE, self.description())
         self.history, self.best = checkpoint["history"], checkpoint["best"]
         self.started -= 60 * self.history[-1]["minutes"]
         return checkpoint["finished"]
 
 
-CHECKPOINT_FILE = "last.ckpt"
 BAR_FORMAT = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
-
-
-class _AtomicCheckpoints(TorchCheckpointIO):
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
-        torch.save(checkpoint, content := io.BytesIO())  # torch's own writer hides a full disk behind another error
-        with atomic_path(path) as partial:
-            partial.write_bytes(content.getbuffer())
 
 
 @contextmanager
@@ -223,16 +210,6 @@ def frozen(*parts: nn.Module) -> Iterator[None]:
     finally:
         for weight in learning:
             weight.requires_grad_(True)
-
-
-def processes(trainer: Mapping[str, Any]) -> int:
-    """How many processes these keywords of the `Trainer` ask for."""
-    devices = trainer.get("devices", 1)
-    if devices in ("auto", -1, "-1"):
-        devices = 1 if trainer.get("accelerator") == "cpu" else max(torch.cuda.device_count(), 1)
-    elif isinstance(devices, str):
-        devices = [number for number in devices.split(",") if number] if "," in devices else int(devices)
-    return (devices if isinstance(devices, int) else len(devices)) * trainer.get("num_nodes", 1)
 
 
 def fit(
@@ -252,26 +229,40 @@ def fit(
         with tempfile.TemporaryDirectory() as scratch:
             return fit(model, objective, schedule, scratch, workers, **trainer)
     learner = _Learner(model.train(), objective, schedule, Path(folder), workers)
-    checkpoint = Path(folder, CHECKPOINT_FILE) if Path(folder, CHECKPOINT_FILE).exists() else None
-    on_gpu = torch.cuda.is_available() and trainer.get("accelerator") != "cpu"
+    leads = processes(trainer) == 1 or getattr(rank_zero_only, "rank", 0) == 0
+    with sole_use(Path(folder)) if leads else nullcontext():
+        checkpoint = Path(folder, CHECKPOINT_FILE) if Path(folder, CHECKPOINT_FILE).exists() else None
+        if not (checkpoint and learner.resume()):
+            _run_trainer(learner, checkpoint, trainer)
+        model.cpu().eval().load_state_dict(learner.best)
+        if objective.on_best and leads:  # a run may have been stopped between its checkpoint and this
+            objective.on_best(model)
+    return pd.DataFrame(learner.history)
+
+
+def _run_trainer(learner: _Learner, checkpoint: Path | None, given: Mapping[str, Any]) -> None:
+    device = training_device(given)
     options: dict[str, Any] = {
-        "accelerator": "cuda" if on_gpu else "cpu",
+        "accelerator": device.type,
         "devices": 1,
-        "precision": "bf16-mixed" if gains_from_bf16(torch.device("cuda" if on_gpu else "cpu")) else "32-true",
-        "gradient_clip_val": schedule.clip_norm,
-        "max_steps": schedule.steps,
+        "precision": "bf16-mixed" if gains_from_bf16(device) else "32-true",
+        "gradient_clip_val": learner.schedule.clip_norm,
+        "max_steps": learner.schedule.steps,
         "max_epochs": -1,
         "reload_dataloaders_every_n_epochs": 1,
-        "plugins": [_AtomicCheckpoints()],
+        "plugins": [AtomicCheckpoints(), *cluster_plugins(given)],
         **dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False),
         "use_distributed_sampler": False,
+        **given,
     }
-    if not (checkpoint and learner.resume()):
-        for name in ("lightning.pytorch", "lightning.fabric"):
-            logging.getLogger(name).setLevel(logging.WARNING)
-        with torch.random.fork_rng(devices=[]), warnings.catch_warnings(), leave_cores_to_torch():
-            warnings.filterwarnings("ignore", module="lightning")  # advice on workers and loggers
-            warnings.filterwarnings("ignore", "Grad strides")  # of 1×1 kernels, where the layouts are the same
-            lightning.Trainer(**{**options, **trainer}).fit(learner, ckpt_path=checkpoint, weights_only=True)
-    model.cpu().eval().load_state_dict(learner.best)
-    return pd.DataFrame(learner.history)
+    if device.index is not None and options["devices"] == 1:
+        options["devices"] = [device.index]
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    with torch.random.fork_rng(devices=[]), warnings.catch_warnings(), leave_cores_to_torch():
+        warnings.filterwarnings("ignore", module="lightning")  # advice on workers and loggers
+        warnings.filterwarnings("ignore", "Grad strides")  # of 1×1 kernels, where the layouts are the same
+        try:
+            lightning.Trainer(**options).fit(learner, ckpt_path=checkpoint, weights_only=True)
+        except SIGTERMException as stop:  # which by itself would report success
+            raise SystemExit(128 + signal.SIGTERM) from stop

@@ -1,5 +1,6 @@
 """Save settings as JSON and arrays as safetensors, neither of which holds code, and load what a file says it is."""
 
+import hashlib
 import json
 import os
 from collections.abc import Mapping
@@ -48,6 +49,15 @@ def write_folder(
 ) -> None:
     from safetensors.torch import save
 
+    if any(weight.isnan().any() for weight in weights.values()):
+        raise ValueError(f"The weights hold NaN, so nothing was written to {folder}.")
+    if (earlier := Path(folder, SETTINGS_FILE)).exists():
+        try:
+            parse_stamped(earlier.read_bytes(), earlier, format)
+        except ValueError as error:
+            raise ValueError(
+                f"{earlier} is not of a {format.name}, and would be lost; choose another folder."
+            ) from error
     with atomic_path(Path(folder, WEIGHTS_FILE)) as partial:
         # Copies, since safetensors refuses weights that share their memory.
         partial.write_bytes(save({name: one.detach().cpu().contiguous().clone() for name, one in weights.items()}))
@@ -75,13 +85,17 @@ class Stored:
     tensors: dict[str, "Tensor"]
     session: Any = None
 
+    def digest(self) -> str:
+        """Changes with the weights, and not with where they lie."""
+        weights = b"".join(self.tensors[name].double().numpy().tobytes() for name in sorted(self.tensors))
+        return hashlib.sha256(weights).hexdigest()[:16]
+
 
 def is_onnx(path: PathLike) -> bool:
     return Path(path).suffix.lower() == ".onnx"
 
 
 def start_session(graph: bytes) -> Any:
-    """From bytes and not from a path, so that a graph cannot make the runtime read other files."""
     import onnxruntime
     import torch
 
@@ -91,12 +105,25 @@ def start_session(graph: bytes) -> Any:
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
+def _names_other_files(part: Any) -> bool:
+    """Whether any tensor in this part of an ONNX file, at any depth, has its values in another file."""
+    nested = (value for field, value in part.ListFields() if field.message_type)
+    inner = (one for value in nested for one in ([value] if hasattr(value, "ListFields") else value))
+    return bool(getattr(part, "data_location", 0)) or any(map(_names_other_files, inner))
+
+
 def _read_onnx(path: Path) -> tuple[str, Any]:
+    import onnx
+
     graph = existing_file(path).read_bytes()
     try:
-        session = start_session(graph)
+        session = None if _names_other_files(onnx.load_model_from_string(graph)) else start_session(graph)
     except Exception as error:  # the runtime's errors share no narrower base
         raise ValueError(f"{path} is damaged or is not an ONNX file; copy or export it again.") from error
+    if session is None:
+        raise ValueError(
+            f"{path} would read other files as external data, which no export of ours does; it was not run."
+        )
     entries = [f"{json.dumps(key)}: {text}" for key, text in session.get_modelmeta().custom_metadata_map.items()]
     return f"{{{','.join(entries)}}}", session
 
@@ -137,11 +164,16 @@ Loaded = TypeVar("Loaded", bound=Storable)
 
 def load(source: Loaded | PathLike, *kinds: type[Loaded], **options: Any) -> Loaded:
     """The one of `kinds` that `source` says it holds. An object that is already in memory is passed through."""
+    import torch
+
     if not isinstance(source, str | os.PathLike):
         return source
     stored = read_stored(source, *(kind.FORMAT for kind in kinds))
+    if not all(tensor.isfinite().all() for tensor in stored.tensors.values()):
+        raise ValueError(f"{source} is damaged: its weights hold NaN or infinity; copy or train it again.")
     try:
-        return next(kind for kind in kinds if stored.format == kind.FORMAT).from_stored(stored, **options)
+        with torch.random.fork_rng(devices=[]):  # building a model draws weights, and the caller's seed must not notice
+            return next(kind for kind in kinds if stored.format == kind.FORMAT).from_stored(stored, **options)
     except (KeyError, TypeError, RuntimeError) as error:
         raise ValueError(
             f"{source} is damaged: its settings and weights do not fit together; copy it again."

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import typer
 
+from tfga_nb.cli.device import Device
 from tfga_nb.cli.options import Speech
 
 commands = typer.Typer()
 
 
 @commands.command("demo")
-def demo_command(out: Path = Path("demo"), speech: Speech = None, seed: int = 0) -> None:
+def demo_command(out: Path = Path("demo"), speech: Speech = None, seed: int = 0, device: Device = None) -> None:
     """Hear one mixture steered to each talker by simulated EEG."""
     from tfga_nb.cli.demo import demo
 

@@ -27,7 +27,8 @@ def main() -> None:
     """`ValueError` and `OSError`, which a user can mend, become one line. Any other is a bug and keeps its trace."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no failure
-    first_process = all(os.environ.get(rank, "0") == "0" for rank in ("LOCAL_RANK", "SLURM_PROCID"))
+    shared_run = any(word.startswith(("--devices", "--nodes")) for word in sys.argv)
+    first_process = not shared_run or all(os.environ.get(rank, "0") == "0" for rank in ("LOCAL_RANK", "SLURM_PROCID"))
     handler, said = logging.StreamHandler(), set[str]()
 
     def only_once(record: logging.LogRecord) -> bool:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from tfga_nb.cli.device import Device
 from tfga_nb.cli.options import AsJson, Data, Devices, Model, NarrowBand, Nodes, Speech, many, split_commas
 
 commands = typer.Typer()
@@ -27,6 +28,7 @@ def train_command(
     two_stage: Annotated[bool, Option("--two-stage", help="Train the EEG encoder first, then freeze it.")] = False,
     tensorboard: Annotated[bool, Option("--tensorboard", help="Also log the history into OUT/tensorboard.")] = False,
     workers: Annotated[int, Option(min=0, help="Processes that cut batches.")] = 0,
+    device: Device = None,
     devices: Devices = 1,
     nodes: Nodes = 1,
     seed: Annotated[int, Option(min=0)] = 0,
@@ -56,6 +58,7 @@ def evaluate_command(
     include_used: Annotated[bool, Option("--include-used", help="Also score the trials that training used.")] = False,
     narrow_band: NarrowBand = False,
     as_json: AsJson = False,
+    device: Device = None,
 ) -> None:
     """Score a model, and test whether the EEG steers it."""
     from tfga_nb.evaluation.evaluate import evaluate
@@ -75,6 +78,7 @@ def reproduce_command(
     listeners: Annotated[int | None, Option(min=1, help="Simulated listeners, in place of the usual.")] = None,
     protocol: Annotated[str | None, Option(help="With --data. Default: the paper's.")] = None,
     audio_rate: Annotated[int | None, Option(help="With --data. Default: 16000; the paper has 44100.")] = None,
+    device: Device = None,
     devices: Annotated[int | None, Option(min=1, help="With --data: GPUs on each machine.")] = None,
     nodes: Annotated[int | None, Option(min=1, help="With --data: machines, as started by SLURM.")] = None,
     features: Annotated[str | None, Option(help="sgad: envelope (default), mel or wav2vec.")] = None,
@@ -84,7 +88,7 @@ def reproduce_command(
     seed: Annotated[int | None, Option(min=0, help="follow, sgad and sgad-real.")] = None,
 ) -> None:
     """Run an experiment and write its tables and figure. Run it again to resume."""
-    given = {**locals(), "decoders": tuple(split_commas(decoders)) or None}
+    given = {**locals(), "device": None, "decoders": tuple(split_commas(decoders)) or None}
     from tfga_nb.reproduce.experiments import reproduce
 
     print(reproduce(**{key: value for key, value in given.items() if value is not None}).to_string())

@@ -16,7 +16,8 @@ from tfga_nb.evaluation.result import Evaluation
 from tfga_nb.recordings.loading import load_trials
 from tfga_nb.recordings.splits import DEFAULT_PROTOCOL, make_splits
 from tfga_nb.recordings.trial import Trial
-from tfga_nb.training.train import train
+from tfga_nb.training.train import starting_model, train
+from tfga_nb.training.used_trials import unused
 
 
 def cross_validate(
@@ -24,6 +25,12 @@ def cross_validate(
 ) -> Evaluation:
     """Train every fold into `out/foldK`, and pool the scores of their tests, which are kept in `out/scores.csv`."""
     trials, results, scored, init = load_trials(data), list[Evaluation](), set[Trial](), settings.pop("init", None)
+    if Path(out, "scores.csv").exists() and not Path(out, "fold0").exists():
+        raise ValueError(f"{out} already holds a scores.csv, which would be lost; choose another folder.")
+    if init is not None:
+        begun = starting_model(trials[0], "small", deepcopy(init))
+        if len(unused((trial.prepared(begun.recipe) for trial in trials), begun.used_trials)) < len(trials):
+            raise ValueError("The --init model was trained on some of these trials, so no fold could test them fairly.")
     for fold, split in enumerate(make_splits(trials, protocol, seed)):
         if not (fresh := [trial for trial in split.test if trial not in scored]):
             continue

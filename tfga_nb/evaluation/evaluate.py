@@ -22,6 +22,7 @@ from tfga_nb.signals.audio import Array
 from tfga_nb.signals.scores import LONGEST_SEGMENT_SECONDS, PesqMode, score_segment
 from tfga_nb.signals.si_sdr import si_sdr
 from tfga_nb.training.segments import cut_segment, labelled_starts, model_inputs
+from tfga_nb.training.used_trials import unused
 
 log = logging.getLogger(__name__)
 
@@ -101,8 +102,8 @@ def evaluate(
     if not (given := load_trials(data, stated_recipe(model))):
         raise ValueError("There are no trials to score.")
     recipe, rate_hz = model_inputs(model, given[0])
-    used = set(() if include_used else getattr(model, "used_trials", ()))
-    if not (trials := [trial.prepared(recipe) for trial in given if not used or trial.key not in used]):
+    marks = () if include_used else getattr(model, "used_trials", ())
+    if not (trials := unused(load_trials(given, recipe), marks)):
         raise ValueError("The model's training used every one of these trials; give others, or pass --include-used.")
     if len(trials) < len(given):
         log.info("Scoring the %d of %d trials that training did not use.", len(trials), len(given))

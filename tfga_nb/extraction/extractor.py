@@ -55,7 +55,8 @@ def save_model(model: Any, folder: PathLike, dtype: torch.dtype | None = None) -
     write_folder(folder, MODEL_FORMAT if isinstance(model, Extractor) else OWN_MODEL_FORMAT, settings, weights)
 
 
-def _note_training(model: Any, settings: Mapping[str, Any]) -> None:
+def _note_training(model: Any, stored: Stored) -> None:
+    settings, model.loaded_weights = stored.settings, stored.digest()  # by which a run knows its start again
     model.recipe, model.audio_rate_hz = Recipe.from_json(settings["recipe"]), settings["audio_rate_hz"]
     model.trained_on_simulated_eeg, model.used_trials = settings["trained_on_simulated_eeg"], settings["used_trials"]
 
@@ -72,7 +73,7 @@ def load_weights(model: Module, folder: PathLike) -> Module:
         raise ValueError(
             f"The weights in {folder} do not fit this {type(model).__name__}; build it as then."
         ) from error
-    _note_training(model, stored.settings)
+    _note_training(model, stored)
     return model.eval()
 
 
@@ -96,7 +97,7 @@ class Extractor(nn.Module):
         super().__init__()
         self.sizes, self.recipe, self.audio_rate_hz = sizes, recipe, audio_rate_hz
         self.has_own_encoder, self.trained_on_simulated_eeg = eeg_encoder is not None, False
-        self.used_trials: list[str] = []  # keys of the trials that a fair test must leave out
+        self.used_trials: list[str] = []  # marks of the trials that a fair test must leave out
 
     def check_shapes(self, mixture: Tensor, eeg: Tensor) -> None:
         if torch.compiler.is_exporting():  # an exported graph must serve every length
@@ -157,7 +158,7 @@ class Extractor(nn.Module):
         recipe, new_encoder = Recipe.from_json(settings["recipe"]), eeg_encoder is not None
         new_encoder &= not settings.get("has_own_encoder")
         model = cls(Sizes.from_json(settings["sizes"]), recipe, settings["audio_rate_hz"], eeg_encoder)
-        _note_training(model, settings)
+        _note_training(model, stored)
         if new_encoder or saved_by != cls.__name__:
             kept = {name: one for name, one in stored.tensors.items() if not (new_encoder and "eeg_encoder." in name)}
             log.info("Not taken from %s: %s", stored.source, ", ".join(keep_what_fits(model, kept)) or "nothing")

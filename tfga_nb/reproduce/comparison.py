@@ -9,8 +9,9 @@ import pandas as pd
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
+from tfga_nb.base.cluster import processes
 from tfga_nb.base.files import PathLike
-from tfga_nb.base.fit import FitSchedule, processes
+from tfga_nb.base.fit import FitSchedule
 from tfga_nb.base.hardware import best_device
 from tfga_nb.base.seeds import seeded
 from tfga_nb.base.tables import write_csv
@@ -26,6 +27,7 @@ from tfga_nb.recordings.trial import Trial, data_label, digest, trials_digest
 from tfga_nb.signals.recipe import Recipe
 from tfga_nb.training.extractor import ExtractorTraining
 from tfga_nb.training.train import default_plan, fit_to_split
+from tfga_nb.training.used_trials import content_digest, usage_marks
 
 _TINY = replace(
     PRESETS["small"], eeg_features=2, stack=replace(PRESETS["small"].stack, width=64, blocks=3, memory_width=64)
@@ -136,7 +138,7 @@ class ModelComparison:
             kind, encoder = Unprocessed if name == "Mixture" else TFGANet, eeg_encoder() if eeg_encoder else None
             model = kind(sizes, recipe_for(self.split.train[0]), self.audio_rate_hz, encoder)
         own = name if eeg_encoder or name == "Mixture" else None, encoder
-        data = map(trials_digest, vars(self.split).values())
+        data = (trials_digest(part) + content_digest(part) for part in vars(self.split).values())
         identity = own, sizes, plan, self.audio_rate_hz, self.test_seconds, *data
         return model, plan, Path(self.out, "runs", digest(repr(identity)))
 
@@ -148,7 +150,7 @@ class ModelComparison:
         file = folder / ("scores.csv" if perceptual or (folder / "scores.csv").exists() else "si_sdr.csv")
         if not file.exists():
             if name != "Mixture":
-                model.used_trials = sorted(trial.key for trial in self.split.train + self.split.valid)
+                model.used_trials = sorted(usage_marks(self.split.train + self.split.valid))
                 fit_to_split(model, self.split, plan, folder, **self.options)
             result = evaluate(self.split.test, model.to(best_device()), self.test_seconds, perceptual=perceptual)
             write_csv(file, result.scores, digits=4)

@@ -116,12 +116,15 @@ class TrainingData:
 
     source: SegmentSource
     validation: Sequence[Segment]
-    digest: str = ""  # so that a checkpoint of other data is never resumed
+    outline: str = ""  # a digest of which trials there are
+    content: str = ""  # and one of all their samples
 
-    def run_identity(self, model: nn.Module, plan: ExtractorTraining) -> str:
+    def run_identity(self, model: nn.Module, plan: ExtractorTraining) -> dict[str, str]:
+        """What a checkpoint must share with this run to be resumed."""
         shapes = digest(repr([(name, weight.shape) for name, weight in model.named_parameters()]))
         described = model.sizes if type(model) is TFGANet else f"{type(model).__name__} {shapes}"
-        return f"{self.digest} {described} {plan}"
+        start = getattr(model, "loaded_weights", "random")
+        return {"data": f"{self.outline} {described} {plan}", "the trials' samples": self.content, "init": start}
 
 
 def fit_extractor(

@@ -11,10 +11,12 @@ import pandas as pd
 from lightning.pytorch.loggers import TensorBoardLogger
 from torch import nn
 
+from tfga_nb.base.checkpoints import CHECKPOINT_FILE, HISTORY_FILE
+from tfga_nb.base.cluster import processes
 from tfga_nb.base.files import PathLike
-from tfga_nb.base.fit import CHECKPOINT_FILE, FitSchedule, processes
+from tfga_nb.base.fit import FitSchedule
 from tfga_nb.base.seeds import seeded
-from tfga_nb.base.stored import WEIGHTS_FILE
+from tfga_nb.base.stored import SETTINGS_FILE, WEIGHTS_FILE
 from tfga_nb.extraction.extractor import Extractor
 from tfga_nb.extraction.tfga_net import TFGANet
 from tfga_nb.recordings.loading import load_trials
@@ -24,6 +26,7 @@ from tfga_nb.recordings.trial import Trial, trials_digest
 from tfga_nb.training.extractor import ExtractorTraining, TrainingData, fit_extractor
 from tfga_nb.training.segments import TrialSegments, model_inputs
 from tfga_nb.training.two_stage import fit_encoder
+from tfga_nb.training.used_trials import content_digest, usage_marks
 
 log = logging.getLogger(__name__)
 
@@ -67,8 +70,9 @@ def train(
     splits = make_splits(trials, protocol, seed)
     if not 0 <= fold < len(splits):
         raise ValueError(f"The protocol {protocol} has folds 0 to {len(splits) - 1} here, not {fold}.")
-    if out and Path(out, WEIGHTS_FILE).exists() and not Path(out, CHECKPOINT_FILE).exists():
-        raise ValueError(f"{out} already holds a model; choose another folder, so that it is not lost.")
+    if out and not Path(out, CHECKPOINT_FILE).exists():
+        for name in (name for name in (WEIGHTS_FILE, SETTINGS_FILE, HISTORY_FILE) if Path(out, name).exists()):
+            raise ValueError(f"{out} already holds a model or a {name}, which would be lost; choose another folder.")
     if options.pop("tensorboard", False):
         if not out:
             raise ValueError("TensorBoard's files go into the run folder; give `out`.")
@@ -79,7 +83,9 @@ def train(
     with seeded(seed):
         model = starting_model(split.train[0], preset, init)
     # Trials that the split leaves unused share something with its test, so they are no fair test either.
-    model.used_trials = sorted({*model.used_trials, *(trial.key for trial in trials if trial not in split.test)})
+    seen = {trial: trial.prepared(model.recipe) for trial in trials if trial not in split.test}
+    model.used_trials = sorted({*model.used_trials, *usage_marks(seen.values())})
+    split = Split([seen[trial] for trial in split.train], [seen[trial] for trial in split.valid], split.test)
     fine_tuning = init is not None and isinstance(model, Extractor)
     plan = with_changes(plan or default_plan(preset, split.train, fine_tuning, processes(options)), changes)
     history = fit_to_split(model, split, plan, out, **options)
@@ -119,7 +125,8 @@ def fit_to_split(
     )
     rng, seconds = np.random.default_rng(plan.schedule.seed), plan.segment_seconds[0]
     count = int(np.clip(sum(trial.seconds for trial in split.valid) / seconds, 1, 64))
-    data = TrainingData(source, [held_out.draw(seconds, rng) for _ in range(count)], trials_digest(source.trials))
+    digests = trials_digest(source.trials), content_digest([*source.trials, *held_out.trials])
+    data = TrainingData(source, [held_out.draw(seconds, rng) for _ in range(count)], *digests)
     if plan.two_stage:
         fit_encoder(model, data, plan, out and Path(out, "encoder"), **options)
     return fit_extractor(model, data, plan, out, **options)
