@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from tfga_nb.cli.device import Device
 from tfga_nb.cli.options import AsJson, AudioFile, AudioOut, Data, EEGEnd, EEGEvent, EEGFile, EEGStart, NarrowBand
 
 commands = typer.Typer()
@@ -22,6 +23,7 @@ def extract_command(
     eeg_start: EEGStart = 0,
     eeg_end: EEGEnd = None,
     window: Annotated[float, Option(min=0.5, max=60, help="Seconds that the model sees at once.")] = 8,
+    device: Device = None,
 ) -> None:
     """Write the attended talker of a mixture."""
     from tfga_nb.base.files import refuse_clashes
@@ -44,6 +46,7 @@ def calibrate_command(
     listener: Annotated[str | None, Option(help="Whose trials, if there are several listeners.")] = None,
     switch_every: Annotated[float | None, Option(min=5, help="Seconds between switches to expect in use.")] = None,
     clean: Annotated[bool, Option(help="Repair noisy channels and remove eye and muscle components.")] = True,
+    device: Device = None,
 ) -> None:
     """Fit a decoder to one listener, and say whether their EEG tracks the speech."""
     from tfga_nb.listening.calibrate import calibrate
@@ -64,7 +67,9 @@ def follow_command(
     eeg_event: EEGEvent = None,
     eeg_start: EEGStart = 0,
     eeg_end: EEGEnd = None,
-    streams: Annotated[bool, Option("--streams", help="The two channels are the clean talkers.")] = False,
+    streams: Annotated[
+        bool | None, Option(help="Whether the two channels are the clean talkers. Default: as they sound.")
+    ] = None,
     rule: Annotated[
         str | None, Option(help="hmm-offline (default), hmm (default if live), sgad, ebd, pbd or wd.")
     ] = None,
@@ -72,15 +77,18 @@ def follow_command(
     table: Annotated[Path | None, Option(help="The table of attention. Default: OUT with .attention.csv.")] = None,
     report: Annotated[Path | None, Option(help="An HTML page with the timeline and players.")] = None,
     separator: Annotated[str, Option(help="Another separator's folder, or an exported .onnx.")] = "separator",
+    device: Device = None,
 ) -> None:
     """Write the attended talker through switches of attention, and a table of who that was."""
     from tfga_nb.base.files import refuse_clashes
-    from tfga_nb.signals.audio import audio_format, read_audio, write_audio
+    from tfga_nb.signals.audio import as_mono, audio_format, read_audio, write_audio
 
     table = table or out.with_suffix(".attention.csv")
     refuse_clashes([out, table, *filter(None, [report])], [mixture, eeg, decoder, separator])
     audio_format(out)
-    audio, rate_hz = read_audio(mixture, mono=not streams)  # a bad file is refused before torch loads
+    audio, rate_hz = read_audio(mixture, mono=streams is False)  # a bad file is refused before torch loads
+    if streams is None and len(audio) != 2:
+        audio = as_mono(audio)
     from tfga_nb.base.stored import load
     from tfga_nb.base.tables import write_csv
     from tfga_nb.listening.calibration import Calibration
@@ -104,7 +112,7 @@ def follow_command(
     if report:
         from tfga_nb.cli.report import write_follow_report
 
-        write_follow_report(report, audio.sum(axis=0) if streams else audio, followed, calibration)
+        write_follow_report(report, audio, followed, calibration)
     print(f"Wrote {', '.join(map(str, filter(None, [out, table, report])))}")
 
 

@@ -15,8 +15,9 @@ from matplotlib.figure import Figure
 from tfga_nb.base.files import PathLike, write_text
 from tfga_nb.listening.calibration import Calibration
 from tfga_nb.listening.follow import Followed
+from tfga_nb.listening.timing import Timing
 from tfga_nb.recordings.trial import data_label
-from tfga_nb.signals.audio import Array, below_full_scale
+from tfga_nb.signals.audio import Array, as_mono, below_full_scale
 
 
 @dataclass(frozen=True)
@@ -80,13 +81,19 @@ def write_report(path: PathLike, title: str, notice: str, sections: Mapping[str,
 REPORTED_SECONDS = 120  # a page with an hour of audio in it would not open
 
 
-def write_follow_report(path: PathLike, mixture: Array, followed: Followed, calibration: Calibration) -> None:
+def write_follow_report(path: PathLike, given: Array, followed: Followed, calibration: Calibration) -> None:
     """The timeline of a whole recording, and players for its beginning."""
     shown, source = slice(REPORTED_SECONDS * followed.rate_hz), data_label(calibration.simulated)
-    pair = {"The mixture": mixture, "The followed talker": followed.audio}
+    channels = np.atleast_2d(given)[:, shown]
+    pair = {
+        "The mixture": channels.sum(axis=0) if followed.streams else as_mono(channels),
+        "The followed talker": followed.audio,
+    }
     clips = [Clip(title, audio[shown], followed.rate_hz) for title, audio in pair.items()]
     heading = f"The first {REPORTED_SECONDS} s" if len(followed) > shown.stop else "The audio"
     notice = f"The decoder was fitted to {source}. In calibration: {calibration.diagnosis.verdict()}"
+    if timing := Timing(followed.offset_seconds, followed.drift_ppm):
+        notice += f" This recording was read with {timing}."
     sections: dict[str, Sequence[Clip | Timeline]] = {
         "Attention over time": [Timeline(followed.attention)],
         heading: clips,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy import linalg, signal, stats
+from scipy import linalg, ndimage, signal, stats
 
 from tfga_nb.attention.linear_decoder import window_correlations
 from tfga_nb.attention.margins import HOP_SECONDS
@@ -18,6 +18,8 @@ from tfga_nb.signals.ridge import Floats, correlation_from, lagged_moments
 
 REACH = 10 * DECODER_RATE_HZ
 OFFSETS_SECONDS = np.arange(-REACH, REACH + 1) / DECODER_RATE_HZ
+# The decoder finds the response anywhere within its lags, so tracking has a plateau, centred before the truth.
+PLATEAU_SAMPLES, PLATEAU_LEAD_SAMPLES = 9, 3
 
 
 def tracking_by_offset(eegs: Sequence[Floats], envelopes: Sequence[Floats], lags: int) -> NDArray[np.float64]:
@@ -58,6 +60,13 @@ def accuracy_by_window(signals: NDArray[Any]) -> list[dict[str, float]]:
     return rows
 
 
+def lead_of_the_attended(signals: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
+    """For each of some such `(3, samples)`, by how many standard errors the attended envelope matches better."""
+    margins = [np.subtract(*window_correlations(one, DECODER_RATE_HZ)[::2].numpy().T) for one in signals]
+    spread = np.concatenate([one - one.mean() for one in margins]).std() + 1e-9
+    return np.array([one.sum() / (spread * len(one) ** 0.5) for one in margins])
+
+
 @dataclass(frozen=True)
 class Diagnosis:
     """What cross-validation found in one listener's trials."""
@@ -77,22 +86,20 @@ class Diagnosis:
 
     @property
     def offset_seconds(self) -> float | None:
-        """How much later the audio seems to begin in the EEG, if that is clear."""
+        """How much later the audio seems to begin in the EEG, if held-out tracking is clearly better there."""
         curve = np.array(self.by_offset)
+        middle = ndimage.uniform_filter1d(curve, PLATEAU_SAMPLES)[:-PLATEAU_LEAD_SAMPLES].argmax()
+        advised = middle + PLATEAU_LEAD_SAMPLES  # judged there and not at the highest point, which luck has chosen
+        better = curve[REACH] < min(0.85 * curve[advised], curve[advised] - 2 * self.chance_spread)
         # 4.5 spreads where `tracks` asks for 3, since this is the best of hundreds of offsets.
-        if curve.max() < 4.5 * self.chance_spread or curve[REACH] > min(
-            0.85 * curve.max(), curve.max() - 2 * self.chance_spread
-        ):
-            return None
-        # The middle of the peak: it is flat, as the decoder finds the response anywhere within its lags.
-        top = (curve > 0.8 * curve.max()) & (np.abs(OFFSETS_SECONDS - OFFSETS_SECONDS[curve.argmax()]) < 0.5)
-        return float(OFFSETS_SECONDS[top].mean())
+        return float(OFFSETS_SECONDS[advised]) if better and curve.max() > 4.5 * self.chance_spread else None
 
     def verdict(self) -> str:
         figures = f"r = {self.tracking:.3f}, where luck reaches {3 * self.chance_spread:.3f}"
         if (offset := self.offset_seconds) is not None:
+            there = np.interp(offset, OFFSETS_SECONDS, self.by_offset)
             return (
-                f"The EEG is misaligned: tracking is {max(self.by_offset):.3f} at an offset of {offset:+.2f} s and "
+                f"The EEG is misaligned: tracking is {there:.3f} at an offset of {offset:+.2f} s and "
                 f"{self.by_offset[REACH]:.3f} as given. Add about {offset:+.2f} s to eeg_start and calibrate again."
             )
         if self.tracks:

@@ -1,6 +1,6 @@
 """From some minutes of labelled listening to a decoder for one person."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 from tfga_nb.attention.linear_decoder import LinearDecoder
 from tfga_nb.base.files import PathLike
 from tfga_nb.base.hardware import leave_cores_to_torch
-from tfga_nb.evaluation.diagnosis import Diagnosis, accuracy_by_window, tracking_by_offset
+from tfga_nb.evaluation.diagnosis import REACH, Diagnosis, accuracy_by_window, lead_of_the_attended, tracking_by_offset
 from tfga_nb.listening.calibration import Calibration
 from tfga_nb.recordings.loading import listener_trials
 from tfga_nb.recordings.placement import recipe_for
@@ -23,9 +23,10 @@ from tfga_nb.signals.correlation import pearson
 from tfga_nb.signals.recipe import Recipe
 
 LAGS = 13  # up to 0.375 s, which leaves live use room within its delay
+Stretch = tuple[NDArray[Any], NDArray[Any]]
 
 
-def usable_stretches(trial: Trial, recipe: Recipe, cleaning: NDArray[Any] | None) -> list[tuple[Any, Any]]:
+def usable_stretches(trial: Trial, recipe: Recipe, cleaning: NDArray[Any] | None) -> list[Stretch]:
     """Filtered `(channels, samples)` EEG, with the attended and the ignored envelope as `(2, samples)`."""
     if trial.recipe:  # its channels have been mixed and cleaned already
         eeg = CausalFilter(len(trial.eeg), trial.eeg_rate_hz).push(trial.eeg)
@@ -34,17 +35,45 @@ def usable_stretches(trial: Trial, recipe: Recipe, cleaning: NDArray[Any] | None
     envelopes = CausalFilter(2, trial.eeg_rate_hz).push(trial.envelopes(), mark_gaps=False)
     labels = labels_at(trial.attended, trial.eeg_rate_hz, DECODER_RATE_HZ, eeg.shape[1])
     envelopes = np.where(labels == 1, envelopes[::-1], envelopes)
-    runs = ndimage.find_objects(ndimage.label((labels >= 0) & np.isfinite(eeg).all(axis=0))[0])
+    present = np.isfinite(eeg).any(axis=0)
+    envelopes *= present  # a gap of under a second stays in as zeros, and so does not cut its stretch in two
+    bridged = present | ndimage.binary_closing(present, np.ones(DECODER_RATE_HZ))
+    runs = ndimage.find_objects(ndimage.label((labels >= 0) & bridged)[0])
     return [
         (scaled_and_clipped(eeg[:, run]), envelopes[:, run])
         for (run,) in runs
-        if run.stop - run.start >= 4 * DECODER_RATE_HZ
+        if present[run].sum() >= 4 * DECODER_RATE_HZ
     ]
 
 
 def scaled_and_clipped(eeg: NDArray[Any]) -> NDArray[Any]:
     """At a common scale and without extremes, so that no one trial or jolt decides the fit."""
-    return np.clip(eeg / (np.median(np.abs(eeg[:, ::4])) + 1e-30), -15, 15)
+    return np.nan_to_num(np.clip(eeg / (np.nanmedian(np.abs(eeg[:, ::4])) + 1e-30), -15, 15))
+
+
+def held_out_signals(decoder: LinearDecoder, stretches: Sequence[Stretch], talker: int = 0) -> NDArray[Any]:
+    """`(3, samples)`: the attended (0) or ignored (1) talker as reconstructed out of fold, and both envelopes."""
+    eegs, pairs = zip(*stretches, strict=True)
+    return np.vstack([np.hstack(decoder.out_of_fold(eegs, [pair[talker] for pair in pairs])), np.hstack(pairs)])
+
+
+def refuse_swapped_labels(
+    by_trial: dict[Trial, list[Stretch]], decoder: LinearDecoder, signals: NDArray[Any], diagnosis: Diagnosis
+) -> None:
+    """The ignored talker is tracked too, more weakly, so swapped labels give a decoder that looks sound."""
+    stretches = [stretch for own in by_trial.values() for stretch in own]
+    other = tracking_by_offset([eeg for eeg, _ in stretches], [pair[1] for _, pair in stretches], LAGS)[REACH]
+    # Where most are swapped, the decoder has learnt the wrong response, and only that of the other talker can judge.
+    if mostly := other > max(diagnosis.by_offset[REACH], 0) + 3.5 * diagnosis.chance_spread:
+        signals = held_out_signals(decoder, stretches, talker=1)
+    ends = np.cumsum([sum(eeg.shape[1] for eeg, _ in own) for own in by_trial.values()])
+    leads = lead_of_the_attended(np.split(signals, ends[:-1], axis=1))
+    names = [trial.name for trial, lead in zip(by_trial, leads, strict=True) if lead < (0 if mostly else -3)]
+    if names and (mostly or diagnosis.tracks):
+        raise ValueError(
+            f"The labels look swapped: the EEG follows the talker marked as ignored in {len(names)} of {len(leads)} "
+            f"trials ({', '.join(names)}); check 'attended' and the order of the talkers, or leave those trials out."
+        )
 
 
 SHORTEST_CALIBRATION_SECONDS, LONGEST_STAY_SECONDS = 30, 60
@@ -71,9 +100,10 @@ def calibrate(
         if clean and not first.recipe:
             pieces = [(trial.eeg, trial.eeg_rate_hz, trial.channel_names) for trial in trials]
             cleaning = fit_cleaning_to_pieces(recipe, pieces).matrix
-        stretches = [stretch for trial in trials for stretch in usable_stretches(trial, recipe, cleaning)]
+        by_trial = {trial: own for trial in trials if (own := usable_stretches(trial, recipe, cleaning))}
+        stretches = [stretch for own in by_trial.values() for stretch in own]
         eegs, attended = [eeg for eeg, _ in stretches], [pair[0] for _, pair in stretches]
-        if (seconds := sum(map(len, attended)) / DECODER_RATE_HZ) < SHORTEST_CALIBRATION_SECONDS:
+        if (seconds := sum(eeg.any(axis=0).sum() for eeg in eegs) / DECODER_RATE_HZ) < SHORTEST_CALIBRATION_SECONDS:
             raise ValueError(
                 f"Only {seconds:.0f} s of these trials have labels and EEG that is not flat or NaN; "
                 f"calibration needs {SHORTEST_CALIBRATION_SECONDS} s, and does well from 8 minutes."
@@ -81,13 +111,12 @@ def calibrate(
         bar.update()
 
         decoder = LinearDecoder(DECODER_RATE_HZ, (LAGS - 1) / DECODER_RATE_HZ).fit(eegs, attended)
-        signals = np.vstack(
-            [np.hstack(decoder.out_of_fold(eegs, attended)), np.hstack([pair for _, pair in stretches])]
-        )
+        signals = held_out_signals(decoder, stretches)
         bar.update()
 
         tracking, by_offset = float(pearson(*signals[:2])), tracking_by_offset(eegs, attended, LAGS)
         diagnosis = Diagnosis(tracking, by_offset.round(4).tolist(), accuracy_by_window(signals))
+        refuse_swapped_labels(by_trial, decoder, signals, diagnosis)
         bar.update()
 
         switches = sum(np.count_nonzero(np.diff(trial.attended[trial.attended >= 0])) for trial in trials)

@@ -17,7 +17,7 @@ from tfga_nb.recordings.trial import data_label
 from tfga_nb.signals.eeg import EEG_ENDINGS
 from tfga_nb.signals.recipe import Recipe
 
-INPUT_ENDINGS = {".csv", ".tsv", ".json", ".safetensors", *AUDIO_ENDINGS, *EEG_ENDINGS}
+INPUT_ENDINGS = {".csv", ".tsv", ".xlsx", ".json", ".safetensors", *AUDIO_ENDINGS, *EEG_ENDINGS}
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Unpack
+from copy import copy
+from dataclasses import asdict, dataclass
+from typing import Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -21,9 +22,12 @@ from tfga_nb.extraction.exported import load_for_use
 from tfga_nb.extraction.separator import Separator
 from tfga_nb.extraction.streams import separate
 from tfga_nb.listening.calibration import Calibration
+from tfga_nb.listening.correlator import Correlator
 from tfga_nb.listening.inputs import InputOptions, load_eeg, load_mixture
-from tfga_nb.listening.live import Correlator, Follower
-from tfga_nb.signals.audio import Array, below_full_scale, resample
+from tfga_nb.listening.live import Follower
+from tfga_nb.listening.timing import Timing
+from tfga_nb.listening.two_talkers import holds_two_talkers
+from tfga_nb.signals.audio import Array, as_mono, below_full_scale, resample
 from tfga_nb.signals.eeg import Alignment, Raw, fit_length, read_samples
 
 log = logging.getLogger(__name__)
@@ -36,6 +40,9 @@ class Followed:
     audio: Array
     rate_hz: int
     attention: pd.DataFrame  # seconds, stream, probability_b, trust
+    offset_seconds: float = 0.0  # how much later than stated the audio was found to begin in the EEG
+    drift_ppm: float = 0.0  # how much faster the EEG's clock was found to run
+    streams: bool = False  # whether the two channels were the talkers
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.audio, dtype, copy=copy)
@@ -61,30 +68,41 @@ class AlignedEEG:
         self.channel_names = [raw.ch_names[pick] for pick in self.picks]
         self.first, self.stop, self.rate_hz = alignment.locate(raw, seconds)
 
+    def retimed(self, timing: Timing) -> Self:
+        moved = copy(self)
+        moved.first += round(timing.offset_seconds * self.rate_hz)
+        moved.rate_hz *= 1 + 1e-6 * timing.drift_ppm
+        moved.stop = min(moved.first + round(self.seconds * moved.rate_hz), self.raw.n_times)
+        return moved
+
     def blocks(self, title: str) -> Iterator[tuple[int, NDArray[np.float64]]]:
-        """The second at which each block begins, and its samples."""
+        """The second at which each block begins, and its samples. Any from before the recording are NaN."""
         for second in tqdm(range(0, int(np.ceil(self.seconds)), BLOCK_SECONDS), title, delay=2, leave=False):
             start, stop = (
                 min(self.first + round(at * self.rate_hz), self.stop) for at in (second, second + BLOCK_SECONDS)
             )
-            yield (
-                second,
-                read_samples(self.raw, self.picks, start, stop) if stop > start else np.empty((len(self.picks), 0)),
-            )
+            block = np.full((len(self.picks), stop - start), np.nan)
+            if stop > start:
+                block[:, max(-start, 0) :] = read_samples(self.raw, self.picks, max(start, 0), stop)
+            yield second, block
+
+
+def filled_correlator(streams: Array, rate_hz: int, eeg: AlignedEEG, calibration: Calibration) -> Correlator:
+    correlator = Correlator(calibration, eeg.rate_hz, eeg.channel_names)
+    for second, block in eeg.blocks("Reading the EEG"):
+        correlator.add_eeg(block)
+        correlator.add_streams(streams[:, second * rate_hz : (second + BLOCK_SECONDS) * rate_hz], rate_hz)
+    return correlator
 
 
 def correlate(streams: Array, rate_hz: int, eeg: AlignedEEG, calibration: Calibration) -> Tensor:
     """`(windows, 2)`: how the envelope that the EEG suggests correlates with each of `(2, samples)` streams."""
-    correlator, windows = Correlator(calibration, eeg.rate_hz, eeg.channel_names), []
-    for second, block in eeg.blocks("Reading the EEG"):
-        correlator.add_eeg(block)
-        correlator.add_streams(streams[:, second * rate_hz : (second + BLOCK_SECONDS) * rate_hz], rate_hz)
-        windows += list(correlator.take())
-    return torch.stack(windows or [torch.full((2,), torch.nan)])
+    return filled_correlator(streams, rate_hz, eeg, calibration).take()
 
 
 def decide(correlations: Tensor, calibration: Calibration, rule: str) -> pd.DataFrame:
     """The table of attention."""
+    correlations = correlations if len(correlations) else torch.full((1, 2), torch.nan)  # shorter than a window
     decisions = torch.stack(calibration.steering(correlations, rule), dim=1).numpy()
     # With hindsight a decision belongs to the middle of its window; without, it cannot act before the end.
     return attention_table(stamps(len(decisions)) - (rule == "hmm-offline") * DECISION_WINDOW_SECONDS / 2, decisions)
@@ -101,17 +119,47 @@ def steer(mixture: Array, rate_hz: int, streams: Array, streams_rate_hz: int, at
         block[:] = crossfade(block, pair, *decisions)
 
 
-def run_live(follower: Follower, audio: Array, eeg: AlignedEEG) -> Followed:
-    """A whole recording through a live follower, with the delay taken out."""
-    rate_hz, delay = follower.audio_rate_hz, round(follower.delay_seconds * follower.audio_rate_hz)
+def run_offline(
+    audio: Array, rate_hz: int, eeg: AlignedEEG, calibration: Calibration, rule: str, separator: Separator | None
+) -> tuple[Array, pd.DataFrame, Timing]:
+    """A whole recording with hindsight. Without a separator, `audio` is the two streams."""
+    if separator:
+        pair_rate_hz = separator.audio_rate_hz
+        pair = separate(separator, resample(audio, rate_hz, pair_rate_hz))
+    else:
+        audio, pair, pair_rate_hz = audio.sum(axis=0), audio, rate_hz
+    correlator = filled_correlator(pair, pair_rate_hz, eeg, calibration)
+    correlations = correlator.take()
+    if timing := correlator.timing():
+        correlations = correlate(pair, pair_rate_hz, eeg.retimed(timing), calibration)
+    attention = decide(correlations, calibration, rule)
+    steer(audio, rate_hz, pair, pair_rate_hz, attention)
+    del pair  # makes room for the copy that turning down takes
+    return below_full_scale(audio), attention, timing
+
+
+def run_live(
+    audio: Array, rate_hz: int, eeg: AlignedEEG, calibration: Calibration, rule: str, separator: Separator | None
+) -> tuple[Array, pd.DataFrame, Timing]:
+    """The same through a live follower, with the delay taken out; a second time if the first was out of time."""
+    delay = round(Follower.delay_seconds * rate_hz)
     output = np.empty(audio.shape[-1] + delay, np.float32)
-    with leave_cores_to_torch():
-        for second, block in eeg.blocks("Following"):
-            piece = follower.push(audio[..., second * rate_hz : (second + BLOCK_SECONDS) * rate_hz], block)
-            output[second * rate_hz :][: len(piece)] = piece
+    choices: dict[str, Any] = {"audio_rate_hz": rate_hz, "rule": rule, "streams": not separator, "separator": separator}
+
+    def pushed(eeg: AlignedEEG) -> Follower:
+        follower = Follower(calibration, eeg_rate_hz=eeg.rate_hz, channel_names=eeg.channel_names, **choices)
+        with leave_cores_to_torch():
+            for second, block in eeg.blocks("Following"):
+                piece = follower.push(audio[..., second * rate_hz : (second + BLOCK_SECONDS) * rate_hz], block)
+                output[second * rate_hz :][: len(piece)] = piece
+        return follower
+
+    follower = pushed(eeg)
+    if timing := follower.timing():
+        follower = pushed(eeg.retimed(timing))
     decisions = follower.decisions
     output[-delay:] = follower.flush()
-    return Followed(output[delay:], rate_hz, attention_table(stamps(len(decisions)), decisions))
+    return output[delay:], attention_table(stamps(len(decisions)), decisions), timing
 
 
 def follow(
@@ -119,7 +167,7 @@ def follow(
     eeg: PathLike | Raw | NDArray[Any],
     decoder: Calibration | PathLike,
     *,
-    streams: bool = False,
+    streams: bool | None = None,
     rule: str | None = None,
     live: bool = False,
     separator: Separator | PathLike = "separator",
@@ -127,34 +175,26 @@ def follow(
 ) -> Followed:
     """The attended talker through switches of attention, with the mixture's rate and length.
 
-    Inputs are as for `extract`. With `streams`, the two channels of `mixture` are the clean talkers.
+    Inputs are as for `extract`. `streams` says whether two channels are the clean talkers; by default their sound does.
     """
     calibration = load(decoder, Calibration)
     rule = calibration.steering.choose(rule, live)
-    audio, rate_hz = load_mixture(mixture, options.get("audio_rate_hz"), mono=not streams)
+    audio, rate_hz = load_mixture(mixture, options.get("audio_rate_hz"), mono=streams is False)
+    if streams is None:
+        if streams := holds_two_talkers(audio, rate_hz):
+            log.warning("Each channel holds its own talker, so they are the streams: a on the left, b on the right.")
+        else:
+            audio = as_mono(audio)
     if streams and (len(audio) != 2 or np.array_equal(*audio)):
         raise ValueError("Streams need two different channels, one for each clean talker; give a stereo file.")
     raw, alignment = load_eeg(eeg, calibration.channel_names, options)
     aligned = AlignedEEG(raw, calibration, audio.shape[-1] / rate_hz, alignment)
+    model = None if streams else load_for_use(separator, Separator)
+    audio, attention, timing = (run_live if live else run_offline)(audio, rate_hz, aligned, calibration, rule, model)
 
-    if live:
-        signals: dict[str, Any] = {"eeg_rate_hz": aligned.rate_hz, "channel_names": aligned.channel_names}
-        follower = Follower(
-            calibration, audio_rate_hz=rate_hz, rule=rule, streams=streams, separator=separator, **signals
-        )
-        result = run_live(follower, audio, aligned)
-    else:
-        if streams:
-            audio, pair, pair_rate_hz = audio.sum(axis=0), audio, rate_hz
-        else:
-            model = load_for_use(separator, Separator)
-            pair, pair_rate_hz = separate(model, resample(audio, rate_hz, model.audio_rate_hz)), model.audio_rate_hz
-        attention = decide(correlate(pair, pair_rate_hz, aligned, calibration), calibration, rule)
-        steer(audio, rate_hz, pair, pair_rate_hz, attention)
-        del pair  # makes room for the copy that turning down takes
-        result = Followed(below_full_scale(audio), rate_hz, attention)
-
-    distrusted = (result.attention["trust"] < 0.2).sum() * HOP_SECONDS
+    if timing:
+        log.warning("The EEG is out of time with the audio, so it was read with %s.", timing)
+    distrusted = (attention["trust"] < 0.2).sum() * HOP_SECONDS
     if calibration.diagnosis.tracks and distrusted > 0.2 * aligned.seconds:
         log.warning(
             "For %.0f of %.0f s the EEG was flat, lost or did not track the speech, and the mixture passed through; "
@@ -162,4 +202,4 @@ def follow(
             distrusted,
             aligned.seconds,
         )
-    return result
+    return Followed(audio, rate_hz, attention, streams=bool(streams), **asdict(timing))

@@ -3,15 +3,13 @@
 Work runs on a fixed grid of half seconds, so block sizes cannot matter. The newest half second is only context.
 """
 
-import logging
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tfga_nb.attention.linear_decoder import window_correlations
-from tfga_nb.attention.margins import DECISION_WINDOW_SECONDS, HOP_SECONDS
+from tfga_nb.attention.margins import HOP_SECONDS
 from tfga_nb.attention.steering import crossfade
 from tfga_nb.base.files import PathLike
 from tfga_nb.base.stored import load
@@ -19,51 +17,11 @@ from tfga_nb.extraction.exported import load_for_use
 from tfga_nb.extraction.separator import Separator
 from tfga_nb.extraction.streams import StreamKeeper, separate_windows
 from tfga_nb.listening.calibration import Calibration
+from tfga_nb.listening.correlator import Correlator
 from tfga_nb.listening.inputs import as_samples
+from tfga_nb.listening.timing import Timing
 from tfga_nb.signals.audio import Array, resample
-from tfga_nb.signals.causal import DECODER_RATE_HZ, CausalFilter, CausalRecipe
 from tfga_nb.signals.eeg import fit_length
-from tfga_nb.signals.envelope import envelope
-from tfga_nb.signals.ridge import apply_lagged
-
-log = logging.getLogger(__name__)
-
-ENVELOPE_RATE_HZ = 128
-
-
-class Correlator:
-    """From blocks of raw EEG and of two streams to the correlations of each window."""
-
-    def __init__(self, calibration: Calibration, eeg_rate_hz: float, channel_names: Sequence[str]) -> None:
-        if not calibration.diagnosis.tracks:
-            log.warning("Calibration found no tracking in this decoder, so the mixture passes through.")
-        self.weights = calibration.weights
-        self.recipe = CausalRecipe(calibration.recipe, calibration.cleaning, eeg_rate_hz, channel_names)
-        self.envelope_filter = CausalFilter(2, ENVELOPE_RATE_HZ)
-        self.eeg = np.empty((self.weights.shape[1], 0))
-        self.reconstruction, self.envelopes = np.empty(0), np.empty((2, 0))
-
-    def add_eeg(self, block: NDArray[Any]) -> None:
-        self.eeg = np.hstack([self.eeg, self.recipe.push(block)])
-        if (complete := self.eeg.shape[1] - len(self.weights) + 1) > 0:  # a sample needs the EEG that follows it
-            self.reconstruction = np.append(self.reconstruction, apply_lagged(self.weights, self.eeg)[:complete])
-            self.eeg = self.eeg[:, complete:]
-
-    def add_streams(self, streams: Array, rate_hz: float) -> None:
-        outlines = self.envelope_filter.push(envelope(streams, rate_hz, ENVELOPE_RATE_HZ), mark_gaps=False)
-        self.envelopes = np.hstack([self.envelopes, outlines])
-
-    def take(self) -> Sequence[Any]:
-        """`(windows, 2)` for the windows that have become complete; NaN where EEG was lost."""
-        covered = min(len(self.reconstruction), self.envelopes.shape[1])
-        if covered < DECISION_WINDOW_SECONDS * DECODER_RATE_HZ:
-            return []
-        signals = np.vstack([self.reconstruction[:covered], self.envelopes[:, :covered]])
-        correlations: Any = window_correlations(signals, DECODER_RATE_HZ)
-        done = len(correlations) * round(HOP_SECONDS * DECODER_RATE_HZ)
-        self.reconstruction, self.envelopes = self.reconstruction[done:], self.envelopes[:, done:]
-        return correlations
-
 
 CONTEXT_SECONDS, LOOK_AHEAD_SECONDS, FADE_SECONDS, STALE_SECONDS = 4.0, 0.5, 0.05, 2.0
 RAMP_SECONDS = 0.1  # to a new decision: long enough not to click, and no longer, since it adds to the lag
@@ -117,6 +75,10 @@ class Follower:
             pieces.append(self._hop())
         output, self._ready = np.split(np.concatenate(pieces), [audio.shape[-1]])
         return output
+
+    def timing(self) -> Timing:
+        """The offset and drift that the blocks so far show. The follower itself takes its blocks to be in time."""
+        return self._correlator.timing()
 
     def flush(self) -> Array:
         """The last `delay_seconds` of the recording. The follower is then ready for a new one."""
