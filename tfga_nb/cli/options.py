@@ -10,7 +10,7 @@ Model = Annotated[str, Option(help="A run folder, or 'demo' (which knows only si
 Speech = Annotated[
     Path | None, Option(help="A folder with a folder of audio for each talker. Default: synthetic voices.")
 ]
-AudioFile = Annotated[Path, Argument(help="WAV, FLAC, MP3 or Opus.")]
+AudioFile = Annotated[Path, Argument(help="WAV, FLAC, MP3, Opus, M4A, or a video.")]
 EEGFile = Annotated[Path, Argument(help="BDF, EDF, FIF, BrainVision (.vhdr) or EEGLAB (.set).")]
 AudioOut = Annotated[Path, Option("--out", "-o", help="The WAV or FLAC file to write.")]
 EEGEvent = Annotated[str | None, Option(help="The marker at which the audio begins, such as 'S 11#3'.")]

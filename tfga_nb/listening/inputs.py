@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from tfga_nb.base.files import PathLike
-from tfga_nb.signals.audio import Array, check_audio, read_audio
+from tfga_nb.signals.audio import Array, as_mono, check_audio, read_audio
 from tfga_nb.signals.eeg import Alignment, Raw, as_raw, open_eeg
 
 
@@ -27,11 +27,15 @@ class InputOptions(TypedDict, total=False):
 def as_samples(audio: NDArray[Any], mono: bool = True) -> Array:
     """A float copy of one or two channels, in either orientation: `(samples,)`, or `(channels, samples)`."""
     audio = np.asarray(audio)
-    audio = audio / -float(np.iinfo(audio.dtype).min) if audio.dtype.kind == "i" else audio
+    if audio.dtype.kind in "iu":
+        if audio.itemsize > 4:
+            raise ValueError(f"The mixture is {audio.dtype}, which has no full scale; give floats from -1 to 1.")
+        audio = audio / 2.0 ** (8 * audio.itemsize - 1) - (audio.dtype.kind == "u")  # unsigned silence is mid-range
     if audio.ndim not in (1, 2) or (audio.ndim == 2 and min(audio.shape) > 2):
         raise ValueError(f"The mixture has shape {audio.shape}; give (samples,), or two channels.")
     channels = audio.T if audio.ndim == 2 and audio.shape[1] in (1, 2) and len(audio) != 2 else np.atleast_2d(audio)
-    return channels.mean(axis=0, dtype=np.float32) if mono else channels.astype(np.float32)
+    channels = channels.astype(np.float32)
+    return as_mono(channels, -0.98) if mono else channels  # strictly, as a live block may be opposed by chance
 
 
 def load_mixture(mixture: PathLike | NDArray[Any], rate_hz: int | None, mono: bool = True) -> tuple[Array, int]:
@@ -40,7 +44,8 @@ def load_mixture(mixture: PathLike | NDArray[Any], rate_hz: int | None, mono: bo
         return read_audio(mixture, mono)
     if not rate_hz or rate_hz < 0:
         raise ValueError("An array does not know its rate; pass the mixture's as `audio_rate_hz`.")
-    return check_audio(as_samples(mixture, mono), "The mixture"), rate_hz
+    channels = check_audio(as_samples(mixture, mono=False), rate_hz, "The mixture")
+    return as_mono(channels) if mono else channels, rate_hz
 
 
 def load_eeg(

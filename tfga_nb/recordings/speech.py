@@ -12,7 +12,7 @@ from tfga_nb.base.files import ASSETS, PathLike
 from tfga_nb.signals.audio import Array, read_audio, resample
 
 SYNTHETIC_SPEECH = ASSETS / "synthetic_speech"
-AUDIO_ENDINGS = {".wav", ".flac", ".mp3", ".opus", ".ogg"}
+AUDIO_ENDINGS = {".wav", ".flac", ".mp3", ".opus", ".ogg", ".m4a", ".aac", ".aif", ".aiff", ".mp4", ".mov", ".webm"}
 AUDIO_RATE_HZ = 16_000
 SPEECH_LEVEL = 0.05  # root mean square; it leaves room for the peaks of two talkers
 

@@ -1,16 +1,15 @@
 """Read, resample and write sound, whatever form it comes in."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tfga_nb.base.files import PathLike, atomic_path, existing_file
+from tfga_nb.base.files import PathLike, atomic_path
+from tfga_nb.signals.sound_files import sound_blocks
 
 Array = NDArray[np.float32]
+LOWEST_AUDIO_HZ = 2_000
 
 
 def resample(signal: Array, from_hz: float, to_hz: float) -> Array:
@@ -22,44 +21,44 @@ def resample(signal: Array, from_hz: float, to_hz: float) -> Array:
     return soxr.resample(signal.T, from_hz, to_hz).T
 
 
-MAX_AUDIO_HOURS = 6
+def _polarity(products: Array, opposite: float = -0.5) -> Array:
+    """From the channels' products with each other: -1 for those that would cancel the first, and 1 for the rest."""
+    levels = np.sqrt(products.diagonal())
+    return np.where(products[0] < opposite * levels[0] * levels, np.float32(-1), np.float32(1))
 
 
-@contextmanager
-def _open_audio(path: PathLike) -> Iterator[Any]:
-    import soundfile
-
-    try:
-        with existing_file(path).open("rb") as stream, soundfile.SoundFile(stream) as file:
-            if file.frames > MAX_AUDIO_HOURS * 3600 * file.samplerate:
-                raise ValueError(f"{path} is cut short or lasts over {MAX_AUDIO_HOURS} hours; save it again in parts.")
-            yield file
-    except soundfile.LibsndfileError as error:
-        reason = error.error_string.rstrip(".")
-        raise ValueError(f"Cannot read {path} as audio ({reason}); give a WAV, FLAC, MP3 or Opus file.") from error
-
-
-def audio_seconds(path: PathLike) -> float:
-    """How long a file lasts, by its header."""
-    with _open_audio(path) as file:
-        return file.frames / file.samplerate
+def as_mono(channels: Array, opposite: float = -0.5) -> Array:
+    """The mean of `(channels, samples)`. One whose correlation with the first is below `opposite` is inverted."""
+    return _polarity(channels @ channels.T, opposite) / len(channels) @ channels
 
 
 def read_audio(path: PathLike, mono: bool = True) -> tuple[Array, int]:
-    """The samples of an audio file and their rate: `(samples,)`, or `(channels, samples)` unless `mono`."""
-    with _open_audio(path) as file:
-        audio, filled = np.empty((1 if mono else file.channels, file.frames), np.float32), 0
-        average = np.full((1, file.channels), 1 / file.channels, np.float32)
-        while len(block := file.read(1 << 18, dtype="float32", always_2d=True)):
-            audio[:, filled : filled + len(block)] = average @ block.T if mono else block.T
-            filled += len(block)
-        return check_audio(audio[0, :filled] if mono else audio[:, :filled], path), file.samplerate
+    """The sound of a file and its rate: `(samples,)` as `as_mono` gives it, or `(channels, samples)` unless `mono`."""
+
+    def read(signs: Array | float) -> tuple[Array, int, Array]:
+        # A file need not know its length. Bytes grow in place, and mixing each block spares the channels' memory.
+        samples, products, rate_hz = bytearray(), np.zeros((1, 1), np.float32), 0
+        for block, rate_hz in sound_blocks(path):  # noqa: B007
+            products, channels = products + block.T @ block, block.shape[1]
+            samples += (block @ np.full(channels, signs / channels, np.float32) if mono else block).tobytes()
+        return np.frombuffer(samples, np.float32), rate_hz, _polarity(products)
+
+    audio, rate_hz, signs = read(1)
+    if mono and signs.min() < 0:
+        audio = read(signs)[0]
+    if 0 <= check_audio(audio, rate_hz, path).min() < audio.max() - 1e-3:  # silence may flicker by a bit
+        raise ValueError(f"{path} is never negative, so it holds an envelope and not sound; give the speech itself.")
+    return audio if mono else np.ascontiguousarray(audio.reshape(-1, len(signs)).T), rate_hz
 
 
-def check_audio(audio: Array, name: PathLike) -> Array:
-    """`audio`, if it has samples and all are numbers."""
+def check_audio(audio: Array, rate_hz: int, name: PathLike) -> Array:
+    """`audio`, if it has samples, all are numbers, and their rate can carry speech."""
     if audio.size == 0:
         raise ValueError(f"{name} holds no audio; give a recording.")
+    if rate_hz < LOWEST_AUDIO_HZ:
+        raise ValueError(
+            f"{name} has a sample rate of {rate_hz} Hz, too low for speech; give the sound itself, not an envelope."
+        )
     if not np.isfinite(audio).all():
         raise ValueError(f"{name} holds samples that are NaN or infinite; repair or export it again.")
     return audio

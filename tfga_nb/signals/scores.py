@@ -1,7 +1,9 @@
 """PESQ, STOI and ESTOI, and what to do when they cannot be had."""
 
+import logging
 import math
 import warnings
+from functools import cache
 from importlib.util import find_spec
 from typing import Any, Literal
 
@@ -12,15 +14,24 @@ from tfga_nb.base.files import PathLike
 from tfga_nb.signals.audio import Array, read_audio, resample
 from tfga_nb.signals.si_sdr import si_sdr
 
+log = logging.getLogger(__name__)
+
 PesqMode = Literal["wb", "nb"]
 LONGEST_SEGMENT_SECONDS = 20  # the pesq library crashes on long recordings
+
+
+@cache
+def _say_how_to_get_pesq() -> None:
+    log.warning('PESQ is left out. With a C compiler, `pip install ".[pesq]"` in the checkout adds it.')
 
 
 def pesq_score(estimate: Array, reference: Array, rate_hz: int, mode: PesqMode = "wb") -> float:
     """PESQ of one segment, or NaN if it cannot be scored."""
     if len(reference) > LONGEST_SEGMENT_SECONDS * rate_hz:
         raise ValueError(f"PESQ takes at most {LONGEST_SEGMENT_SECONDS} s; use score_recording for longer audio.")
-    if not (find_spec("pesq") and estimate.any() and reference.any()):
+    if not (installed := find_spec("pesq")):
+        _say_how_to_get_pesq()
+    if not (installed and estimate.any() and reference.any()):
         return math.nan
     import pesq
 
@@ -39,9 +50,11 @@ def stoi_score(estimate: Array, reference: Array, rate_hz: int, extended: bool =
         return math.nan
     # The library works at 10 kHz, and its own resampler is several times slower than ours.
     reference, estimate = resample(np.stack([reference, estimate]), rate_hz, 10_000)
+    state = np.random.get_state()  # noqa: NPY002  (ESTOI draws from the caller's generator)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Not enough STFT frames")
         value = float(stoi(reference, estimate, 10_000, extended))
+    np.random.set_state(state)  # noqa: NPY002
     return math.nan if value == 1e-5 else value  # the library's placeholder
 
 
