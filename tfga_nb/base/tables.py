@@ -1,10 +1,19 @@
-"""Write CSV files in which names stay names, and read the project's results."""
+"""Read text as people save it, write CSV files in which names stay names, and read the project's results."""
 
 from pathlib import Path
 
 import pandas as pd
+from charset_normalizer import from_bytes
 
 from tfga_nb.base.files import PathLike, bundled, write_text
+
+
+def read_text(path: PathLike) -> str:
+    """A file in UTF-8, UTF-16 or Windows-1252. Among more encodings, a few accented names are often guessed wrong."""
+    found = from_bytes(Path(path).read_bytes(), threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"])
+    if not found:
+        raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; save it as 'CSV UTF-8'.")
+    return str(max(found, key=lambda match: match.encoding.startswith("utf")))  # nothing else is valid UTF by chance
 
 
 def write_csv(path: PathLike, table: pd.DataFrame, digits: int = 5) -> None:

@@ -7,14 +7,11 @@ from pathlib import Path
 from tqdm.auto import tqdm
 
 from tfga_nb.base.files import PathLike
+from tfga_nb.recordings.sheet import read_sheet
 from tfga_nb.recordings.store import STORE_FILE, read_store
-from tfga_nb.recordings.table import TABLE_FILE, read_sheet, read_table
+from tfga_nb.recordings.table import TABLE_FILE, read_table, table_in
 from tfga_nb.recordings.trial import Trial
 from tfga_nb.signals.recipe import Recipe
-
-
-def _table_in(source: PathLike) -> Path | None:
-    return next(filter(Path.is_file, [Path(source), Path(source, TABLE_FILE)]), None)
 
 
 def load_trials(source: PathLike | Iterable[Trial], recipe: Recipe | None = None) -> list[Trial]:
@@ -23,7 +20,7 @@ def load_trials(source: PathLike | Iterable[Trial], recipe: Recipe | None = None
         trials = source
     elif Path(source, STORE_FILE).is_file():
         trials = read_store(source)
-    elif _table_in(source):
+    elif table_in(source):
         trials = tqdm(iter(read_table(source, recipe=recipe)), "Reading trials", unit="trial", delay=2)
     else:
         raise FileNotFoundError(
@@ -47,7 +44,7 @@ def listener_trials(data: PathLike | Iterable[Trial], listener: str | None = Non
             raise ValueError(f"Name one listener with --listener; the trials are of: {', '.join(known)}.")
         return str(chosen[0])
 
-    if isinstance(data, str | os.PathLike) and not Path(data, STORE_FILE).is_file() and (table := _table_in(data)):
+    if isinstance(data, str | os.PathLike) and not Path(data, STORE_FILE).is_file() and (table := table_in(data)):
         dataset = read_table(table, listeners=[the_one(cells.text("listener") for cells in read_sheet(table))])
         return list(tqdm(iter(dataset), "Reading trials", unit="trial", delay=2))
     trials = load_trials(data)

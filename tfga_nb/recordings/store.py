@@ -1,9 +1,10 @@
 """Prepare a dataset once, and train from it at the speed of the disk."""
 
+import hashlib
 import json
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from logging.handlers import BufferingHandler
@@ -14,9 +15,9 @@ from joblib import Parallel, cpu_count, delayed
 from safetensors import SafetensorError, safe_open
 from tqdm.auto import tqdm
 
-from tfga_nb.base.files import PathLike, file_states, write_text
+from tfga_nb.base.files import PathLike, write_text
 from tfga_nb.base.stored import Format, parse_stamped, write_arrays
-from tfga_nb.recordings.recording import Dataset, Recording, Row, read_trial
+from tfga_nb.recordings.recording import Dataset, Recording, read_trial
 from tfga_nb.recordings.trial import Trial, digest
 from tfga_nb.signals.cleaning import fit_cleaning_to_file
 from tfga_nb.signals.recipe import Recipe
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 STORE_FILE, STORE_FORMAT = "store.json", Format("prepared store", 1)
 ENDING = ".safetensors"
+OUR_FILES = "[0-9a-f]" * 16 + ENDING
 
 
 def _write_trial(folder: Path, stamp: str, trial: Trial, notes: list[str]) -> None:
@@ -46,15 +48,25 @@ def _write_trial(folder: Path, stamp: str, trial: Trial, notes: list[str]) -> No
     write_arrays(folder / "trials" / f"{stamp}{ENDING}", own, json.dumps(description))
 
 
-def _stamp(recording: Recording, row: Row, recipe: Recipe, audio_rate_hz: int) -> str:
-    """A trial's file name. It digests all that the trial depends on, so a file that exists is up to date."""
-    files = [*recording.files, *row.audio, *filter(None, [row.mixture])]
-    states = file_states(files)
-    envelopes = None if row.envelopes is None else digest(row.envelopes)
-    # Files count by their state and not their folder, so another spelling of a path redoes nothing.
-    return digest(
-        repr((replace(row, audio=(), mixture=None), envelopes, states, recipe, audio_rate_hz, tuple(STORE_FORMAT)))
-    )
+def _file_digest(path: Path) -> str:
+    if path.is_dir():
+        return digest(repr([_file_digest(one) for one in sorted(path.iterdir())]))
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _stamps(recording: Recording, recipe: Recipe, audio_rate_hz: int) -> Iterator[str]:
+    """Each trial's file name. It digests all that the trial depends on, so a file that exists is up to date."""
+    # By content: two files can share a name, a size and a time, and a copied folder should redo nothing.
+    content, raw = cache(lambda path: _file_digest(Path(path))), recording.raw
+    notes = raw.annotations  # these and the channels may come from files beside the recording
+    header = raw.ch_names, raw.info["bads"], raw.info["sfreq"], notes.onset.tolist(), notes.duration.tolist()
+    shared = digest(repr((list(map(content, recording.files)), header, notes.description.tolist(), recipe)))
+    for row in recording.rows:
+        sounds = [content(file) for file in (*row.audio, row.mixture) if file]
+        envelopes = None if row.envelopes is None else digest(row.envelopes)
+        own = replace(row, audio=(), mixture=None), sounds, envelopes
+        yield digest(repr((shared, own, audio_rate_hz, tuple(STORE_FORMAT))))
 
 
 def _is_whole(path: Path) -> bool:
@@ -81,10 +93,10 @@ def _collected_warnings() -> Iterator[list[str]]:
 
 
 def _prepare_recording(opener: Callable[[], Recording], recipe: Recipe, audio_rate_hz: int, folder: Path) -> list[str]:
-    recording, stamps, cleaning = opener(), [], None
-    for row in recording.rows:
-        stamps.append(_stamp(recording, row, recipe, audio_rate_hz))
-        if _is_whole(folder / "trials" / f"{stamps[-1]}{ENDING}"):
+    recording, cleaning = opener(), None
+    stamps = list(_stamps(recording, recipe, audio_rate_hz))
+    for row, stamp in zip(recording.rows, stamps, strict=True):
+        if _is_whole(folder / "trials" / f"{stamp}{ENDING}"):
             continue
         with _collected_warnings() as notes:
             trial = read_trial(recording.raw, row, recipe, audio_rate_hz)
@@ -94,7 +106,7 @@ def _prepare_recording(opener: Callable[[], Recording], recipe: Recipe, audio_ra
         if cleaning and cleaning.fitted:
             repaired = ", ".join(cleaning.repaired) or "none"
             notes.append(f"Noisy channels repaired: {repaired}; ICA components removed: {cleaning.components_removed}")
-        _write_trial(folder, stamps[-1], trial, notes)
+        _write_trial(folder, stamp, trial, notes)
     return stamps
 
 
@@ -102,7 +114,8 @@ def prepare(dataset: Dataset, folder: PathLike, audio_rate_hz: int = 16_000, wor
     """Bring the store in `folder` up to date with `dataset`, a recording on each core."""
     folder, before = Path(folder), []
     if (folder / STORE_FILE).exists():
-        before = _read_index(folder)["trials"]
+        with suppress(DamagedIndexError):
+            before = _read_index(folder)[0]
     workers = min(workers or min(cpu_count(), 8), len(dataset.openers))
     jobs = (delayed(_prepare_recording)(opener, dataset.recipe, audio_rate_hz, folder) for opener in dataset.openers)
     finished = tqdm(
@@ -122,8 +135,8 @@ def prepare(dataset: Dataset, folder: PathLike, audio_rate_hz: int = 16_000, wor
 def _remove_outdated(folder: Path, current: dict[str, Any]) -> None:
     """Delete earlier forms of the `current` trials. Other trials stay, in case they are asked for again."""
     names = {(one["trial"]["listener"], one["trial"]["name"]) for one in current.values()}
-    wanted_audio, pattern = {one["audio"] for one in current.values()}, "[0-9a-f]" * 16 + ENDING
-    for file in (folder / "trials").glob(pattern):
+    wanted_audio = {one["audio"] for one in current.values()}
+    for file in (folder / "trials").glob(OUR_FILES):
         if file.stem in current or not _is_whole(file):
             continue
         other = _read_description(file)
@@ -131,7 +144,7 @@ def _remove_outdated(folder: Path, current: dict[str, Any]) -> None:
             file.unlink()
         else:
             wanted_audio.add(other["audio"])
-    for file in (folder / "audio").glob(pattern):
+    for file in (folder / "audio").glob(OUR_FILES):
         if file.stem not in wanted_audio:
             file.unlink()
 
@@ -143,8 +156,22 @@ def _open(path: Path, framework: str) -> Any:
         raise ValueError(f"{path} is missing or damaged; run `tfga prepare` again to mend the store.") from error
 
 
-def _read_index(folder: PathLike) -> dict[str, Any]:
-    return parse_stamped((path := Path(folder, STORE_FILE)).read_bytes(), path, STORE_FORMAT)[1]
+class DamagedIndexError(ValueError):
+    """Our `store.json` cannot be read. It holds nothing that `prepare` cannot write again."""
+
+
+def _read_index(folder: PathLike) -> tuple[list[str], Recipe, int]:
+    """The trials' stamps, their recipe and their audio rate."""
+    path, index = Path(folder, STORE_FILE), None
+    try:
+        index = parse_stamped(path.read_bytes(), path, STORE_FORMAT)[1]
+        stamps = [f"{int(stamp, 16):016x}" for stamp in index["trials"]]
+        return stamps, Recipe.from_json(index["recipe"]), int(index["audio_rate_hz"])
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        # A newer release's index is not ours to replace, nor is a file of that name with no trials beside it.
+        if index is None and not (error.__cause__ and any(Path(folder, "trials").glob(OUR_FILES))):
+            raise
+        raise DamagedIndexError(f"{path} is damaged; run `tfga prepare` again to mend the store.") from error
 
 
 def _read_description(path: Path) -> Any:
@@ -159,9 +186,8 @@ def _map_arrays(path: Path) -> dict[str, Any]:
 
 def read_store(folder: PathLike) -> list[Trial]:
     """The trials of a prepared folder, memory-mapped. Needs neither MNE nor an audio library."""
-    index = _read_index(folder)
-    recipe, map_once, trials = Recipe.from_json(index["recipe"]), cache(_map_arrays), []
-    for stamp in index["trials"]:
+    (stamps, recipe, audio_rate_hz), map_once, trials = _read_index(folder), cache(_map_arrays), []
+    for stamp in stamps:
         path = Path(folder, "trials", stamp + ENDING)
         stored, arrays = _read_description(path), _map_arrays(path)
         audio = map_once(Path(folder, "audio", stored["audio"] + ENDING)) if stored["audio"] else {}
@@ -175,7 +201,7 @@ def read_store(folder: PathLike) -> list[Trial]:
                 channel_names=recipe.montage.names,
                 attended=arrays["attended"],
                 talkers=audio["talkers"][:: -1 if stored["swapped"] else 1] if audio else None,
-                audio_rate_hz=index["audio_rate_hz"],
+                audio_rate_hz=audio_rate_hz,
                 recorded_mixture=audio.get("mixture"),
                 given_envelopes=arrays["envelopes"],
                 montage=recipe.montage,
