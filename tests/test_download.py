@@ -31,7 +31,7 @@ def server(tmp_path, monkeypatch):
             {"key": name, "checksum": f"md5:{md5(name)}", "links": {"self": f"{address}/{name}"}}
             for name in ("S1.mat", "stimuli.zip")
         ]
-        (root / "api/records/4004271").write_text(
+        (root / "api/records/21415059").write_text(
             json.dumps({"metadata": {"license": {"id": "cc-by-4.0"}}, "files": files})
         )
         (root / "resources/31/md5sum.txt").write_text(

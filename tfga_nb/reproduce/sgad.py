@@ -1,5 +1,6 @@
 """Every rule, decoder and protocol, with and without a sign of switching in the EEG."""
 
+import itertools
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from tfga_nb.attention.linear_decoder import LinearDecoder
 from tfga_nb.attention.margins import Decoded, Evidence, gaussian_evidence
 from tfga_nb.attention.neural_decoder import DECODER_ENCODERS, DecoderTrial, NeuralDecoder, pretrain
 from tfga_nb.attention.speech_features import speech_features
-from tfga_nb.base.files import PathLike, file_states, write_text
+from tfga_nb.base.files import PathLike, write_text
 from tfga_nb.base.seeds import seeded
 from tfga_nb.base.tables import write_csv
 from tfga_nb.evaluation.rule_comparison import ABLATIONS, compare_rules, rule_curves, sgad_dial, summarize_rules
@@ -117,7 +118,7 @@ def score_rules(
 
 MEAN_STAY_SECONDS, SIMULATED_SECONDS, SIGNATURE_VOLTS = 18, 60, 15e-6
 CONDITION_COLUMNS = ["data", "decoder", "protocol", "seed"]
-Job = tuple[dict[str, Any], Callable[[], pd.DataFrame]]
+Job = tuple[dict[str, Any], str, Callable[[], pd.DataFrame]]  # the condition, a digest of its data, and the work
 
 
 def gaussian_rows(experiment: SGADExperiment) -> pd.DataFrame:
@@ -160,15 +161,16 @@ def jobs_for(data: str, trials: Sequence[Trial], experiment: SGADExperiment, cac
             )
         return pd.concat(tables)
 
+    folds, inputs = {}, digest(repr([(digest(trial.eeg), trial.story, trial.voices) for trial in trials]))
     for protocol in experiment.protocols:
         try:
-            splits = make_splits(trials, protocol, experiment.seed)[: experiment.folds]
+            folds[protocol] = make_splits(trials, protocol, experiment.seed)[: experiment.folds]
         except ValueError as error:
             log.warning("Skipping %s. %s", protocol, error)
-            continue
-        for decoder in experiment.decoders:
-            condition = dict(zip(CONDITION_COLUMNS, [data, decoder, protocol, experiment.seed], strict=True))
-            yield condition, partial(run, splits, decoder, ablations=protocol == experiment.protocols[-1])
+    for protocol, decoder in itertools.product(folds, experiment.decoders):
+        condition = dict(zip(CONDITION_COLUMNS, [data, decoder, protocol, experiment.seed], strict=True))
+        ablations = protocol == list(folds)[-1]  # the strictest that these trials allow
+        yield condition, inputs + trials_digest(trials), partial(run, folds[protocol], decoder, ablations)
 
 
 def all_jobs(
@@ -180,6 +182,7 @@ def all_jobs(
         return
     yield (
         dict(zip(CONDITION_COLUMNS, ["Gaussian margins", "none", "none", experiment.seed], strict=True)),
+        "",
         partial(gaussian_rows, experiment),
     )
     voices = load_speech(speech)
@@ -211,10 +214,8 @@ def reproduce_sgad(
         Path(out, ".parts"),
         [],
     )
-    files = sorted(file for source in (data, speech) if source for file in Path(source).rglob("*") if file.is_file())
-    inputs = file_states(file for file in files if Path(out) not in file.parents)
     total = len(experiment.protocols) * len(experiment.decoders)
-    for condition, run in tqdm(
+    for condition, inputs, run in tqdm(
         all_jobs(data, speech, experiment, parts), "Conditions", total if data else 2 * total + 1
     ):
         path = parts / f"{digest(repr((condition, experiment, inputs)))}.csv"

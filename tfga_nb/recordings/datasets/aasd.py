@@ -9,34 +9,18 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-import numpy as np
-
 from tfga_nb.base.files import PathLike
 from tfga_nb.recordings.datasets.layout import MASTOIDS, Download, as_numbers, select
+from tfga_nb.recordings.datasets.voices import track_voices
 from tfga_nb.recordings.placement import default_recipe, place_channels
 from tfga_nb.recordings.recording import Dataset, Recording, Row, read_talkers
 from tfga_nb.signals.audio import read_audio, resample
-from tfga_nb.signals.eeg import Alignment, Raw, find_markers, fit_length, unreadable
+from tfga_nb.signals.eeg import Alignment, fit_length
+from tfga_nb.signals.formats import open_cnt
+from tfga_nb.signals.markers import Raw, find_markers
 
 TRIAL_SECONDS, STIMULI = 60, 60
 NOT_SCALP = ("HEO*", "VEO*", "EMG", "EKG", "Trigger", "CB1", "CB2")
-
-
-def open_cnt(path: Path, sample_format: str) -> Raw:
-    """The file does not state its sample width. A wrong guess reads as noise, while real EEG is smooth."""
-    import mne
-
-    try:
-        raw = mne.io.read_raw_cnt(path, data_format=sample_format, verbose="error")
-        middle = raw.get_data(start=raw.n_times // 2, stop=raw.n_times // 2 + 2_000)
-    except Exception as error:
-        raise unreadable(path, error) from error
-    roughness = np.diff(middle).std(axis=1) / (middle.std(axis=1) + 1e-30)
-    if np.quantile(roughness, 0.75) > 1.3:  # white noise gives the root of 2
-        raise ValueError(
-            f"{path} reads as noise, so its samples have another width; set --sample-format int16 or int32."
-        )
-    return raw
 
 
 def codes_found(raw: Raw) -> str:
@@ -140,16 +124,19 @@ def open_ms_aasd(
     wanted: Sequence[int],
     keys: Mapping[str, int],
     first_code: int,
+    voices: Mapping[str, str],
     listener: int,
     path: Path,
 ) -> Recording:
-    raw, voices, complete = open_cnt(path, sample_format), ("male", "female"), []
+    raw, complete = open_cnt(path, sample_format), []
     rows = switching_rows(raw, path, listener, keys, first_code, wanted)
-    files = iter(download.require(f"{voice}_{row.story}.wav" for row in rows for voice in voices))
+    files = iter(download.require(f"{sex}_{row.story}.wav" for row in rows for sex in ("male", "female")))
     for row, male, female in zip(rows, files, files, strict=True):
-        if mixture := download.files.get(f"mixed_{row.story}.wav"):
+        for mixture in download.files.get(f"mixed_{row.story}.wav", []):
             check_pairing(male, female, mixture)
-        complete.append(replace(row, audio=(male, female), voices=voices))
+        complete.append(
+            replace(row, audio=(male, female), voices=(voices[male.name.lower()], voices[female.name.lower()]))
+        )
     return Recording(raw, (path,), complete)
 
 
@@ -173,5 +160,7 @@ def read_ms_aasd(
             f"The codes in {path} are: {codes_found(open_cnt(path, sample_format))}."
         )
     talker_of = {stated["male"]: 0, stated["female"]: 1}
-    opener = partial(open_ms_aasd, download, sample_format, as_numbers(trials), talker_of, first_code)
+    opener = partial(
+        open_ms_aasd, download, sample_format, as_numbers(trials), talker_of, first_code, track_voices(download)
+    )
     return switching_dataset(files, sample_format, opener)

@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 BOOKS = ("20000", "Journey")  # in the left ear and the right
 # The corrected list. The first readme names listeners 18 to 33, which is the wrong book for 16.
 ATTENDED_JOURNEY = {1, 2, 4, 5, 11, 12, 14, 16, 20, 22, 23, 26, 28, 29, 30, 33}
+# The same record holds these experiments, whose EEG files have the same names.
+OTHER_EXPERIMENTS = ("naturalspeech", "naturalspeechreverse", "speechinnoise", "n400")
 
 
 def open_cocktail(listener: int, run: int, path: Path, stimuli: Sequence[Path], has_audio: bool) -> Recording:
@@ -49,7 +51,7 @@ def read_cocktail(
     audio: PathLike | None = None,
 ) -> Dataset:
     """Cocktail Party from Dryad. `audio` is a folder with `20000_<run>.wav` and `Journey_<run>.wav`."""
-    download = Download(source, "unpack 'Cocktail Party.zip' from doi:10.5061/dryad.070jc there")
+    download = Download(source, "unpack 'Cocktail Party.zip' from doi:10.5061/dryad.070jc there", OTHER_EXPERIMENTS)
     present = sorted({int(match[1]) for name in download.files if (match := re.match(r"subject(\d+)_run", name))})
     runs, wanted = [], as_numbers(trials)
     for listener in as_numbers(listeners) or present or [1]:

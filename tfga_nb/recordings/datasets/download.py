@@ -2,46 +2,45 @@
 
 import logging
 import shutil
+import tarfile
 from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
-import pooch
-import requests
-
-from tfga_nb.base.files import PathLike
+from tfga_nb.base.files import PathLike, atomic_path
+from tfga_nb.recordings.datasets.fetch import fetch, get
 
 log = logging.getLogger(__name__)
 
 ZENODO, OPENSLR = "https://zenodo.org", "https://www.openslr.org"
-RECORDS = {"kul": 4004271, "dtu": 1199011, "aasd": 17413336, "ms-aasd": 17149387}
+RECORDS = {"kul": 21415059, "dtu": 1199011, "aasd": 17413336, "ms-aasd": 17149387}
 NOT_NEEDED = {"Processed EEG.zip"}
 Listing = tuple[str, dict[str, tuple[str, str]]]  # the licence, and each file's address and checksum
 
 
-def _get(address: str) -> requests.Response:
-    try:
-        response = requests.get(address, timeout=60)
-        response.raise_for_status()
-    except requests.RequestException as error:
-        raise OSError(
-            f"Cannot reach {address} ({type(error).__name__}); check the connection and try again."
-        ) from error
-    return response
-
-
 def zenodo_listing(record: int, server: str) -> Listing:
-    content = _get(f"{server}/api/records/{record}").json()
+    content = get(f"{server}/api/records/{record}").json()
     licence = content["metadata"].get("license", {}).get("id", "not stated")
     files = {file["key"]: (file["links"]["self"], file["checksum"]) for file in content["files"]}
     return f"{licence} (see {server}/records/{record})", files
 
 
 def librispeech_listing(server: str) -> Listing:
-    lines = map(str.split, _get(f"{server}/resources/31/md5sum.txt").text.strip().splitlines())
+    lines = map(str.split, get(f"{server}/resources/31/md5sum.txt").text.strip().splitlines())
     return f"CC BY 4.0 (see {server}/31)", {
         name: (f"{server}/resources/31/{name}", f"md5:{md5}") for md5, name in lines
     }
+
+
+def untar(archive: Path) -> None:
+    """Only plain files, and only below the archive's folder. `tarfile`'s own filter is missing before Python 3.11.4."""
+    with tarfile.open(archive) as tar:
+        for member in (member for member in tar if not member.isdir()):
+            target = (archive.parent / member.name).resolve()
+            if not (member.isfile() and archive.parent.resolve() in target.parents):
+                raise ValueError(f"{archive} holds {member.name}, a link or a path that leads elsewhere; delete it.")
+            with atomic_path(target) as partial, partial.open("wb") as file:
+                shutil.copyfileobj(tar.extractfile(member), file)  # type: ignore[misc]
 
 
 def unpack(archive: Path) -> None:
@@ -54,7 +53,7 @@ def unpack(archive: Path) -> None:
         if archive.suffix == ".zip":
             shutil.unpack_archive(archive, archive.parent)
         else:
-            shutil.unpack_archive(archive, archive.parent, filter="data")
+            untar(archive)
         mark.touch()
 
 
@@ -74,4 +73,4 @@ def download(name: str, folder: PathLike, only: Sequence[str] = (), server: str 
         raise ValueError(f"No file of {name} matches {', '.join(unmatched)}; it has {', '.join(files)}.")
     for file, (address, checksum) in files.items():
         if any(fnmatch(file, pattern) for pattern in only) if only else file not in NOT_NEEDED:
-            unpack(Path(pooch.retrieve(address, checksum, Path(file).name, Path(folder), progressbar=True)))
+            unpack(fetch(address, checksum, Path(folder, Path(file).name)))

@@ -9,7 +9,15 @@ import numpy as np
 import pandas as pd
 
 from tfga_nb.base.files import PathLike
-from tfga_nb.recordings.datasets.layout import Download, as_numbers, channels_first, join_trials, read_matlab, select
+from tfga_nb.recordings.datasets.layout import (
+    Download,
+    as_numbers,
+    channels_first,
+    join_trials,
+    read_columns,
+    read_matlab,
+    select,
+)
 from tfga_nb.recordings.placement import default_recipe
 from tfga_nb.recordings.recording import Dataset, Recording, Row
 from tfga_nb.signals.eeg import Alignment, as_raw
@@ -41,10 +49,7 @@ def attended_voice(code: float, path: Path) -> int:
 
 
 def read_labels(path: Path) -> pd.DataFrame:
-    labels = pd.read_csv(path, sep=None, engine="python", encoding="utf-8-sig").dropna(how="all")
-    labels = labels.rename(columns=lambda name: name.strip().lower())
-    if missing := [name for name in LABEL_COLUMNS if name not in labels]:
-        raise ValueError(f"{path} lacks the columns {', '.join(missing)}; export the whole of expinfo, unchanged.")
+    labels = read_columns(path, LABEL_COLUMNS, "export the whole of expinfo, unchanged")
     return labels.set_axis(range(1, len(labels) + 1))
 
 

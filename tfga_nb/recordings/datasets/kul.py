@@ -1,6 +1,7 @@
 """Sixteen listeners, two Dutch stories at once (Das, Francart and Bertrand).
 Talker `a` is track 1. The voices are unnamed, since sources disagree on which stories share a narrator."""
 
+import logging
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -13,6 +14,8 @@ from tfga_nb.recordings.placement import default_recipe
 from tfga_nb.recordings.recording import Dataset, Recording, Row
 from tfga_nb.signals.eeg import Alignment
 from tfga_nb.signals.electrodes import load_montage
+
+log = logging.getLogger(__name__)
 
 
 def kul_stimuli(trial: dict[str, Any], where: str) -> tuple[list[str], int, str]:
@@ -54,9 +57,13 @@ def open_kul(download: Download, listener: int, path: Path, wanted: Sequence[int
 
 
 def read_kul(source: PathLike, listeners: Sequence[str | int] = (), trials: Sequence[str | int] = ()) -> Dataset:
-    """KUL from Zenodo record 4004271: by default trials 1 to 8 of every listener in `source`."""
+    """KUL from Zenodo record 21415059 (version 2.1): by default trials 1 to 8 of every listener in `source`."""
     download = Download(source, "run `tfga download kul`, or unpack stimuli.zip")
     files = download.listeners("S{}.mat", listeners).items()
+    for _, path in files:
+        with path.open("rb") as file:
+            if re.search(rb"Created on: .* 20(1\d|2[0-5])\b", file.read(116)):  # MATLAB's header; 2.1 is of 2026
+                log.warning("%s predates KUL 2.1, which corrects 70 ms of misalignment; run `tfga download kul`.", path)
     return Dataset(
         [partial(open_kul, download, *file, as_numbers(trials)) for file in files], default_recipe(load_montage())
     )

@@ -1,15 +1,21 @@
 """What the readers of public datasets share."""
 
+import filecmp
+import io
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from tfga_nb.base.files import PathLike
-from tfga_nb.signals.eeg import Raw, as_raw
+from tfga_nb.base.tables import read_text
+from tfga_nb.signals.eeg import as_raw
+from tfga_nb.signals.markers import Raw
 
 MASTOIDS = ("M1", "M2")
 
@@ -17,10 +23,12 @@ MASTOIDS = ("M1", "M2")
 class Download:
     """The files below a folder, by their names in any letter case."""
 
-    def __init__(self, folder: PathLike, remedy: str) -> None:
-        self.folder, self.remedy = Path(folder), remedy
-        found = sorted(self.folder.rglob("*"), key=lambda path: (-len(path.parts), path))  # the shallowest copy wins
-        self.files = {path.name.lower(): path for path in found if path.is_file()}
+    def __init__(self, folder: PathLike, remedy: str, other_folders: Sequence[str] = ()) -> None:
+        self.folder, self.remedy, self.files = Path(folder), remedy, defaultdict[str, list[Path]](list)
+        for path in sorted(self.folder.rglob("*")):
+            within = {re.sub(r"[\W_]", "", part.lower()) for part in path.parts[len(self.folder.parts) :]}
+            if path.is_file() and within.isdisjoint(other_folders):
+                self.files[path.name.lower()].append(path)
 
     def require(self, names: Iterable[str]) -> list[Path]:
         """The paths of all these files, or an error that lists those that are missing."""
@@ -28,7 +36,10 @@ class Download:
         if missing := [name for name in dict.fromkeys(names) if name.lower() not in self.files]:
             more = f" and {len(missing) - 20} more" if len(missing) > 20 else ""
             raise FileNotFoundError(f"{self.folder} lacks {', '.join(missing[:20])}{more}; {self.remedy}.")
-        return [self.files[name.lower()] for name in names]
+        for first, *copies in (self.files[name.lower()] for name in dict.fromkeys(names)):
+            if other := next((copy for copy in copies if not filecmp.cmp(first, copy, shallow=False)), None):
+                raise ValueError(f"{first} and {other} differ, and either could be meant; move one elsewhere.")
+        return [self.files[name.lower()][0] for name in names]
 
     def numbers(self, template: str) -> list[int]:
         """The numbers that stand for `{}` in the names of files that are here."""
@@ -56,6 +67,17 @@ def select(present: Iterable[int], wanted: Sequence[int], path: Path) -> list[in
     if absent := sorted(set(wanted) - set(present := list(present))):
         raise ValueError(f"{path} has no trial {', '.join(map(str, absent))}; it has {', '.join(map(str, present))}.")
     return list(wanted or present)
+
+
+def read_columns(path: Path, names: Sequence[str], remedy: str) -> pd.DataFrame:
+    """These columns of a CSV file, without its empty rows."""
+    text = read_text(path)
+    separator = max(",;\t|", key=text.count)
+    table = pd.read_csv(io.StringIO(text), sep=separator, skipinitialspace=True, index_col=False).dropna(how="all")
+    table = table.rename(columns=lambda name: name.strip().lower())
+    if missing := [name for name in names if name not in table]:
+        raise ValueError(f"{path} lacks the columns {', '.join(missing)} in its first row; {remedy}.")
+    return table[list(names)].map(lambda cell: cell.strip() if isinstance(cell, str) else cell)
 
 
 def read_matlab(path: Path, *names: str) -> list[Any]:
