@@ -97,7 +97,7 @@ def rewrite_eeg(change):
 FAULTS = {
     "too short": rewrite_eeg(lambda raw: raw.crop(0, 5)),
     "only 32 of": rewrite_eeg(lambda raw: raw.pick(range(32))),
-    "only 57 of": rewrite_eeg(lambda raw: raw.apply_function(lambda x: 0 * x, picks=range(7))),
+    "only 47 of": rewrite_eeg(lambda raw: raw.apply_function(lambda x: 0 * x, picks=range(17))),
     "as EEG": lambda mixture, eeg: eeg.write_bytes(b"not EEG"),
     "as audio": lambda mixture, eeg: mixture.write_bytes(b"not audio"),
     "no file": lambda mixture, eeg: eeg.unlink(),

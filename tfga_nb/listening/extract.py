@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 from torch import nn
 
 from tfga_nb.base.files import PathLike
@@ -17,6 +18,7 @@ from tfga_nb.recordings.speech import at_level
 from tfga_nb.signals.audio import Array, below_full_scale, resample
 from tfga_nb.signals.cleaning import fit_cleaning_to_file
 from tfga_nb.signals.eeg import Alignment, Raw, fit_length, read_eeg
+from tfga_nb.signals.gaps import long_runs
 from tfga_nb.signals.recipe import Recipe
 from tfga_nb.signals.windows import overlap_add
 
@@ -61,7 +63,15 @@ def extract(
     warn_if_simulated(model)  # only now, so that bad input gets its one line alone
     estimate = run_in_windows(model, at_level(resample(audio, rate_hz, model.audio_rate_hz)), prepared, window_seconds)
     estimate = fit_length(resample(estimate, model.audio_rate_hz, rate_hz), len(audio))
-    return below_full_scale(match_level(estimate, audio))
+    return below_full_scale(mixture_where_lost(match_level(estimate, audio), audio, prepared, model.recipe.rate_hz))
+
+
+def mixture_where_lost(estimate: Array, mixture: Array, eeg: Array, eeg_rate_hz: int) -> Array:
+    """Fade `estimate`, in place, to the mixture where the EEG is lost for so long that a model could only guess."""
+    if (lost := long_runs(~eeg.any(axis=0), 2 * eeg_rate_hz)).any():
+        share = ndimage.uniform_filter1d(lost.astype(np.float32), eeg_rate_hz // 4)
+        estimate += (mixture - estimate) * ndimage.zoom(share, len(mixture) / len(share), order=1, mode="nearest")
+    return estimate
 
 
 def run_in_windows(model: TFGANet, audio: Array, eeg: Array, window_seconds: float) -> Array:

@@ -13,6 +13,7 @@ from tfga_nb.signals.cleaning import Cleaning, fit_cleaning
 from tfga_nb.signals.eeg import fit_length
 from tfga_nb.signals.electrodes import Montage
 from tfga_nb.signals.envelope import envelope
+from tfga_nb.signals.gaps import long_runs
 from tfga_nb.signals.recipe import Recipe
 
 Labels = NDArray[np.int8]
@@ -107,12 +108,14 @@ class Trial:
         except ValueError as error:
             raise ValueError(f"Trial {self.name} of {self.listener}: {error}") from error
         rates, envelopes = (self.eeg_rate_hz, recipe.rate_hz), self.given_envelopes
+        attended = labels_at(self.attended, *rates, eeg.shape[1])
+        attended[long_runs(~eeg.any(axis=0), recipe.rate_hz)] = -1  # a second or more without EEG is not used
         return replace(
             self,
             eeg=eeg,
             eeg_rate_hz=recipe.rate_hz,
             channel_names=recipe.montage.names,
-            attended=labels_at(self.attended, *rates, eeg.shape[1]),
+            attended=attended,
             given_envelopes=None if envelopes is None else fit_length(resample(envelopes, *rates), eeg.shape[1]),
             montage=recipe.montage,
             recipe=recipe,

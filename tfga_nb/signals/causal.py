@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import signal
 
+from tfga_nb.signals.gaps import LONGEST_GAP_SECONDS, zeros_as_lost
 from tfga_nb.signals.recipe import Recipe
 
-DECODER_RATE_HZ, BAND_HZ, ORDERS, LONGEST_GAP_SECONDS = 32, (1, 9), (2, 4), 0.1
+DECODER_RATE_HZ, BAND_HZ, ORDERS = 32, (1, 9), (2, 4)
 
 
 class CausalFilter:
@@ -75,7 +76,7 @@ class CausalRecipe:
     def push(self, block: NDArray[Any]) -> NDArray[np.float64]:
         if block.ndim != 2 or len(block) != len(self.names):
             raise ValueError(f"The EEG has shape {block.shape}; give ({len(self.names)} channels, samples).")
-        filtered = self.filter.push(block)
+        filtered = self.filter.push(zeros_as_lost(block))
         usable, output = np.isfinite(filtered), np.empty((len(self.cleaning), filtered.shape[1]))
         changes = np.flatnonzero((usable[:, 1:] != usable[:, :-1]).any(axis=0)) + 1
         for run in np.split(np.arange(filtered.shape[1]), changes) if filtered.size else []:
@@ -83,7 +84,4 @@ class CausalRecipe:
         return output
 
     def _mixing(self, usable: bytes) -> NDArray[np.float64]:
-        try:
-            return self.cleaning @ self.recipe.matrix_for(np.frombuffer(usable, bool), self.names)
-        except ValueError:
-            return np.full((len(self.cleaning), len(self.names)), np.nan)
+        return self.cleaning @ self.recipe.matrix_or_nan(np.frombuffer(usable, bool), self.names)

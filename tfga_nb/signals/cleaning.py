@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfga_nb.signals.audio import Array
-from tfga_nb.signals.eeg import Alignment, Raw, as_raw, read_eeg
+from tfga_nb.signals.breaks import CUT_OUT, SKIPPED
+from tfga_nb.signals.eeg import Raw, as_raw, read_span
 from tfga_nb.signals.electrodes import Montage, interpolation_matrix
+from tfga_nb.signals.markers import annotated
 from tfga_nb.signals.recipe import Recipe, band_pass, resample_eeg
 
 log = logging.getLogger(__name__)
@@ -80,6 +82,7 @@ def fit_cleaning(recipe: Recipe, eeg: Array, rate_hz: float, channel_names: Sequ
         )
         return Cleaning(np.eye(len(recipe.montage.names)), (), 0, fitted=False)
     eeg = replace(recipe, low_hz=max(recipe.low_hz, 1)).apply(eeg, rate_hz, channel_names, largest=np.inf)
+    eeg = eeg[:, eeg.any(axis=0)]
     bad = find_bad_channels(eeg, recipe.montage)
     repair = interpolation_matrix(recipe.montage, bad)
     if not recipe.reference:
@@ -90,27 +93,26 @@ def fit_cleaning(recipe: Recipe, eeg: Array, rate_hz: float, channel_names: Sequ
 
 def fit_cleaning_to_file(recipe: Recipe, raw: Raw) -> Cleaning:
     """Fit the cleaning of a whole recording, reading only as much as that needs."""
-    picks, recorded = recipe.picks(raw.ch_names), raw.n_times / raw.info["sfreq"]
+    picks, rate_hz = recipe.picks(raw.ch_names), raw.info["sfreq"]
+    gaps = [(at, length) for text, at, length in annotated(raw) if text in (SKIPPED, CUT_OUT)]
+    recorded = raw.duration - sum(length for _, length in gaps)
     seconds = min(recorded, SHORTEST_CLEANING_SECONDS)
     starts = np.linspace(0, recorded - seconds, int(min(recorded, LONGEST_CLEANING_SECONDS) / seconds))
-    pieces = [read_eeg(raw, picks, seconds, recipe.rate_hz, Alignment(start=start)) for start in starts]
+    for at, length in gaps:
+        starts[starts >= at] += length
+    spans = [(round(start * rate_hz), round(start * rate_hz) + round(seconds * rate_hz)) for start in starts]
+    pieces = [read_span(raw, picks, *span, rate_hz, recipe.rate_hz) for span in spans]
     return fit_cleaning(recipe, _joined(pieces), recipe.rate_hz, [raw.ch_names[pick] for pick in picks])
 
 
 def fit_cleaning_to_pieces(recipe: Recipe, pieces: Sequence[tuple[Array, float, Sequence[str]]]) -> Cleaning:
     """Fit one cleaning to several raw clips, each with its rate and channel names. Lost samples are passed over."""
-    names, share, clips = pieces[0][2], LONGEST_CLEANING_SECONDS / len(pieces), []
-    for eeg, rate_hz, _ in (piece for piece in pieces if piece[2] == names):
-        whole = np.isfinite(eeg).mean(axis=0) >= 0.9
-        if whole.any():
-            clips.append(resample_eeg(eeg[:, whole][:, : round(share * rate_hz)], rate_hz, recipe.rate_hz))
-    return fit_cleaning(recipe, _joined(clips or [np.zeros((len(names), 1), np.float32)]), recipe.rate_hz, names)
+    names, share = pieces[0][2], LONGEST_CLEANING_SECONDS / len(pieces)
+    alike = [(eeg[:, : round(share * rate_hz)], rate_hz) for eeg, rate_hz, own in pieces if own == names]
+    return fit_cleaning(recipe, _joined([resample_eeg(*one, recipe.rate_hz) for one in alike]), recipe.rate_hz, names)
 
 
 def _joined(pieces: Sequence[Array]) -> Array:
-    """End to end, each moved to begin where the one before ended."""
-    return (
-        np.hstack([np.diff(piece, prepend=piece[:, :1]) for piece in pieces])
-        .cumsum(axis=1, dtype=np.float64)
-        .astype(np.float32)
-    )
+    """End to end, each moved to begin where the one before ended. A lost channel stands still; lost time is cut."""
+    steps = np.hstack([np.diff(piece, prepend=piece[:, :1]) for piece in pieces])
+    return np.nan_to_num(steps[:, np.isnan(steps).mean(axis=0) < 0.5]).cumsum(axis=1, dtype=float).astype(np.float32)

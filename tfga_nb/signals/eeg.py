@@ -1,41 +1,34 @@
 """Open an EEG file and cut out the stretch that goes with a sound."""
 
-import re
-from collections import Counter
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tfga_nb.base.files import PathLike, atomic_path, existing_file
+from tfga_nb.base.files import PathLike, atomic_path
 from tfga_nb.signals.audio import Array
+from tfga_nb.signals.breaks import BREAK_NAME, CUT_OUT, SKIPPED, counting_cuts, on_the_clock, sample_after
 from tfga_nb.signals.electrodes import Montage
+from tfga_nb.signals.formats import read_file, unreadable
+from tfga_nb.signals.gaps import zeros_as_lost
+from tfga_nb.signals.markers import Markers, annotated, find_markers, listed, marker_seconds
+from tfga_nb.signals.markers import Raw as Raw
 from tfga_nb.signals.recipe import resample_eeg
 
-Raw = Any  # mne.io.BaseRaw, named without importing MNE
-
+log = logging.getLogger(__name__)
 
 EEG_ENDINGS = {".bdf", ".edf", ".fif", ".gz", ".vhdr", ".vmrk", ".eeg", ".set", ".fdt", ".cnt", ".gdf", ".mat"}
+EEG_ENDINGS |= {".raw", ".mff", ".cdt", ".dat", ".dap", ".xdf", ".txt"}
 
 
 def open_eeg(source: PathLike | Raw) -> Raw:
-    """An `mne.io.Raw` for a file of any format that MNE reads. A `Raw` is passed through."""
+    """An `mne.io.Raw` for a file or a `Raw`, which is not altered. Pauses of known length are put back as NaN."""
     import mne
 
-    if isinstance(source, mne.io.BaseRaw):
-        return source
-    path = existing_file(source)
-    try:
-        return mne.io.read_raw(path, verbose="error")
-    except Exception as error:  # each format's reader fails in its own way
-        raise unreadable(path, error) from error
-
-
-def unreadable(path: PathLike | None, error: Exception) -> ValueError:
-    reason = " ".join(str(error).split())[:150] or type(error).__name__
-    return ValueError(f"Cannot read {path} as EEG ({reason}); give a whole BDF, EDF, FIF, .vhdr or .set file.")
+    return on_the_clock(source if isinstance(source, mne.io.BaseRaw) else read_file(source))
 
 
 def as_raw(eeg: NDArray[Any], rate_hz: float, channel_names: Sequence[str]) -> Raw:
@@ -61,33 +54,6 @@ def write_eeg(path: PathLike, volts: Array, rate_hz: float, montage: Montage, de
         raw.save(partial, verbose="error")
 
 
-def find_markers(raw: Raw) -> list[tuple[str, float]]:
-    """Each marker's name and its seconds from the file's first sample, in order of time."""
-    notes = raw.annotations
-    markers = [(str(name), at - raw.first_time) for name, at in zip(notes.description, notes.onset, strict=True)]
-    for index in np.flatnonzero(np.array(raw.get_channel_types()) == "stim"):
-        codes = raw.get_data([index])[0].astype(np.int64) & 0xFFFF  # BioSemi keeps its own state in the upper bits
-        starts = np.flatnonzero((codes != 0) & (codes != np.append(0, codes[:-1])))
-        markers += [(str(codes[start]), start / raw.info["sfreq"]) for start in starts]
-    once = {(name, round(at * raw.info["sfreq"])): (name, float(at)) for name, at in markers}
-    return sorted(once.values(), key=lambda marker: marker[1])
-
-
-def marker_seconds(markers: Sequence[tuple[str, float]], event: str) -> float:
-    """When `event`, such as `S 11` or `S 11#3`, occurred."""
-    name, occurrence = match.groups() if (match := re.fullmatch(r"(.*)#\s*(\d+)\s*", event)) else (event, None)
-    wanted = "".join(name.lower().split())
-    spellings = [("".join(found.lower().split()), at) for found, at in markers]
-    times = [at for found, at in spellings if wanted in (found, found.rpartition("/")[2])]
-    if len(times) > 1 and occurrence is None:
-        raise ValueError(f"The marker {name!r} occurs {len(times)} times; choose one, as in '{name}#1'.")
-    if not 1 <= int(occurrence or 1) <= len(times):
-        counts = Counter(found for found, _ in markers).most_common(20)
-        listed = ", ".join(f"{found!r} ({count}x)" for found, count in counts) or "none"
-        raise ValueError(f"The EEG has no marker {event!r}; its markers are: {listed}.")
-    return times[int(occurrence or 1) - 1]
-
-
 SLACK_SECONDS = 0.05  # rounding can leave EEG a few samples short of its audio
 LARGEST_DRIFT = 0.01
 
@@ -99,25 +65,59 @@ class Alignment:
     event: str | None = None
     start: float = 0.0
     end: float | None = None  # corrects the drift between the sound card's clock and the amplifier's
+    anchor: float | None = None  # once pinned, the moment that the user pointed at
+
+    def pinned(self, raw: Raw, markers: Markers | None = None) -> "Alignment":
+        """With `start` and `end` counted from the first sample, pauses included."""
+        if self.anchor is not None:
+            return self
+        if self.event:
+            at = marker_seconds(find_markers(raw) if markers is None else markers, self.event)
+            return replace(self, start=at + self.start, end=None if self.end is None else at + self.end, anchor=at)
+        start, end = counting_cuts(raw, self.start), None if self.end is None else counting_cuts(raw, self.end, "left")
+        if start > self.start + SLACK_SECONDS:
+            log.warning("The EEG's start is taken as a viewer shows it, without the breaks; a marker is surer.")
+        return replace(self, start=start, end=end, anchor=start)
 
     def locate(self, raw: Raw, seconds: float) -> tuple[int, int, float]:
         """First sample, stop sample and the true rate of the EEG that covers `seconds` of audio."""
-        origin = marker_seconds(find_markers(raw), self.event) if self.event else 0.0
-        rate_hz, samples = raw.info["sfreq"], raw.n_times
-        span = seconds if self.end is None else self.end - self.start
-        if not np.isfinite([self.start, span]).all() or abs(span - seconds) > LARGEST_DRIFT * seconds + SLACK_SECONDS:
+        place, rate_hz, recorded = self.pinned(raw), raw.info["sfreq"], raw.duration
+        start, span = place.start, seconds if place.end is None else place.end - place.start
+        times = [start, start + span - SLACK_SECONDS, place.anchor or 0.0]
+        for text, at, _ in annotated(raw):
+            if (
+                BREAK_NAME.fullmatch(text)
+                and min(times) * rate_hz + 0.5 < sample_after(at, rate_hz) < max(times) * rate_hz
+            ):
+                raise ValueError(
+                    f"The EEG has a break of unknown length at {at:.2f} s ({text!r}), after which it no longer lines "
+                    "up with the audio; leave this trial out, or use the audio on one side, with a start on that side."
+                )
+        if not np.isfinite([start, span]).all() or abs(span - seconds) > LARGEST_DRIFT * seconds + SLACK_SECONDS:
             raise ValueError(
                 f"The EEG's start and end are {span:.2f} s apart but the audio lasts {seconds:.2f} s, "
                 "which is more than clock drift; check both times."
             )
-        start, recorded = origin + self.start, samples / rate_hz
         if start < 0 or start + span > recorded + SLACK_SECONDS or start >= recorded:
             raise ValueError(
                 f"The EEG is too short for the audio: it covers 0 to {recorded:.2f} s and the audio needs {start:.2f} "
                 f"to {start + span:.2f} s; give the matching recording, correct its start, or shorten the audio."
             )
+        if not self.event and start < 1 and start + span + SLACK_SECONDS < recorded:  # under 1 s may be a latency
+            mention_markers(raw, start, recorded - span)
         first = round(start * rate_hz)
-        return first, min(first + max(round(span * rate_hz), 1), samples), rate_hz * (span / seconds)
+        return first, min(first + max(round(span * rate_hz), 1), raw.n_times), rate_hz * (span / seconds)
+
+
+def mention_markers(raw: Raw, start: float, latest: float) -> None:
+    """Say so if the audio is put at the start of a file, but would fit after one of its markers too."""
+    fitting = [(name, at) for name, at in find_markers(raw) if start + 0.01 < at < latest + SLACK_SECONDS]
+    if fitting := [(name, at) for name, at in fitting if not BREAK_NAME.fullmatch(name) and name[:4].upper() != "BAD_"]:
+        log.warning(
+            "The audio is taken to begin %g s into the EEG, which has markers from %.2f s on: %s. If it began at one "
+            "of them, name that with --eeg-event, or in the column eeg_event.",
+            *(start, fitting[0][1], listed(fitting)),
+        )
 
 
 def fit_length(signal: NDArray[Any], samples: int) -> NDArray[Any]:
@@ -129,22 +129,26 @@ def fit_length(signal: NDArray[Any], samples: int) -> NDArray[Any]:
 
 
 def read_samples(raw: Raw, picks: Sequence[int], first: int, stop: int) -> NDArray[np.float64]:
-    """`(channels, samples)` as recorded. Channels that the file marks as bad are flat, so a recipe repairs them."""
+    """`(channels, samples)` as recorded, and NaN where lost. Channels marked bad are flat, so a recipe repairs them."""
     try:
         block = raw.get_data(list(picks), first, stop, verbose="error")
     except Exception as error:  # a file that was cut short opens, and fails only here
         raise unreadable(raw.filenames[0], error) from error
+    block = zeros_as_lost(block)
+    for _, at, length in (note for note in annotated(raw) if note[0] in (SKIPPED, CUT_OUT)):
+        block[:, slice(*np.maximum(sample_after([at, at + length], raw.info["sfreq"]) - first, 0))] = np.nan
     block[[raw.ch_names[pick] in raw.info["bads"] for pick in picks]] = 0
     return block
 
 
+def read_span(raw: Raw, picks: Sequence[int], first: int, stop: int, from_hz: float, to_hz: float) -> Array:
+    """Samples `first` to `stop` at another rate, without their offsets. Long gaps stay NaN."""
+    together = max(1, 8_000_000 // (stop - first))  # so that a long recording is never in memory at its own rate
+    groups = np.array_split(np.array(picks), -(-len(picks) // together))
+    return np.vstack([resample_eeg(read_samples(raw, list(group), first, stop), from_hz, to_hz) for group in groups])
+
+
 def read_eeg(raw: Raw, picks: Sequence[int], seconds: float, rate_hz: float, alignment: Alignment) -> Array:
     """The channels `picks` during `seconds` of audio, as `(channels, samples)` at `rate_hz`, without their offsets."""
-    first, stop, true_rate_hz = alignment.locate(raw, seconds)
-    eeg = np.zeros((len(picks), max(round(seconds * rate_hz), 1)), np.float32)
-    together = max(1, 8_000_000 // (stop - first))  # so that a long recording is never in memory at its own rate
-    for row in range(0, len(picks), together):
-        block = read_samples(raw, picks[row : row + together], first, stop)
-        lowered = resample_eeg(block - block[:, :1], true_rate_hz, rate_hz)
-        eeg[row : row + together] = fit_length(lowered, eeg.shape[1])
-    return eeg
+    eeg = read_span(raw, picks, *alignment.locate(raw, seconds), rate_hz)
+    return fit_length(eeg, max(round(seconds * rate_hz), 1))

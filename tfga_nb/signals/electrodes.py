@@ -1,9 +1,10 @@
 """Where the electrodes sit, what they are called, and how to stand in for a missing one."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,7 @@ def load_montage(name: str = "biosemi64") -> Montage:
 OLD_NAMES = {"t3": "t7", "t4": "t8", "t5": "p7", "t6": "p8"}
 
 
+@lru_cache(4_096)
 def plain_name(name: str) -> str:
     """A channel name without its decoration, in lower case."""
     name = re.sub(r"^(eeg[\s:_-]+|\d-)", "", name.strip().lower()).strip(". ")
@@ -52,23 +54,35 @@ def plain_name(name: str) -> str:
     return OLD_NAMES.get(name, name)
 
 
-def plain_names(names: Sequence[str]) -> list[str]:
-    """Comparable forms of all the names in one recording."""
-    plain = [plain_name(name) for name in names]
-    plugs = [f"{bank}{number}" for bank in "ab" for number in range(1, 33)]
-    # A1 to B32 mean other places on the 128-channel cap, which alone has D plugs.
-    if len(set(plugs) & set(plain)) > 32 and not any(re.fullmatch(r"d\d+", name) for name in plain):
-        place_of = dict(zip(plugs, map(plain_name, load_montage("biosemi64").names), strict=True))
-        return [place_of.get(name, name) for name in plain]
-    return plain
+PLUGS = [f"{bank}{number}" for bank in "abcdefgh" for number in range(1, 33)]
+PLUG_NUMBERS = {plug: number for number, plug in enumerate(PLUGS)}
+
+
+def plugs_among(names: Sequence[str]) -> tuple[int, list[int]]:
+    """The size of the BioSemi cap whose plugs, A1 and on, these names are, and which are plugs; or 0 and none."""
+    numbers = {index: PLUG_NUMBERS[name] for index, name in enumerate(map(plain_name, names)) if name in PLUG_NUMBERS}
+    counts = Counter(number // 32 for number in numbers.values())
+    banks = next(bank for bank in range(9) if counts[bank] <= 8)  # A1, C3 and F7 are 10-20 names too
+    numbers = {index: number for index, number in numbers.items() if number < 32 * banks}
+    size = next(size for size in (16, 32, 64, 128, 160, 256) if size > max(numbers.values(), default=0))
+    return (size, list(numbers)) if 2 * len(numbers) > size else (0, [])
+
+
+def plain_names(names: Sequence[str], others: Sequence[str]) -> list[str]:
+    """Forms of one recording's names to compare with `others`: plugs become places, unless those are plugs too."""
+    plain, size = [plain_name(name) for name in names], plugs_among(names)[0]
+    if not 0 < size <= 64 or sum(plain_name(name) in PLUGS[2:64] for name in others) > len(others) / 8:
+        return plain
+    place_of = dict(zip(PLUGS, map(plain_name, load_montage(f"biosemi{size}").names), strict=False))
+    return [place_of.get(name, name) for name in plain]
 
 
 def match_channels(wanted: Sequence[str], found: Sequence[str]) -> list[int | None]:
     """For each wanted channel, its index among those found, or None."""
-    found_plain = plain_names(found)
-    indices: list[int | None] = []
-    for name, plain in zip(wanted, plain_names(wanted), strict=True):
-        matches = [index for index, candidate in enumerate(found_plain) if candidate == plain]
+    holders, indices = defaultdict(list), list[int | None]()
+    for index, plain in enumerate(plain_names(found, wanted)):
+        holders[plain].append(index)
+    for name, matches in zip(wanted, map(holders.__getitem__, plain_names(wanted, found)), strict=True):
         if len(matches) > 1:
             raise ValueError(f"The channels {[found[i] for i in matches]} could each be {name}; rename or drop one.")
         indices.append(matches[0] if matches else None)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from tfga_nb.signals.audio import Array, resample
-from tfga_nb.signals.electrodes import Montage, interpolation_matrix, load_montage, match_channels
+from tfga_nb.signals.electrodes import Montage, interpolation_matrix, load_montage, match_channels, plugs_among
+from tfga_nb.signals.gaps import bridged, carries_signal
 
 log = logging.getLogger(__name__)
 
@@ -38,12 +39,17 @@ def band_pass(signal: Array, rate_hz: float, low_hz: float, high_hz: float, notc
 
 
 def resample_eeg(eeg: NDArray[Any], from_hz: float, to_hz: float) -> Array:
-    """Change the rate of `(channels, samples)` without a jump at either end, where the resampler assumes silence."""
-    if from_hz == to_hz:
-        return eeg.astype(np.float32)
-    first, slope = eeg[:, :1], (eeg[:, -1:] - eeg[:, :1]) / max(eeg.shape[1] - 1, 1)
-    level = resample((eeg - first - slope * np.arange(eeg.shape[1])).astype(np.float32), from_hz, to_hz)
-    return (level + first + slope * np.arange(level.shape[1]) * (from_hz / to_hz)).astype(np.float32)
+    """`(channels, samples)` at another rate, each starting from zero. Short gaps are bridged, and long ones are NaN."""
+    eeg, lost = bridged(eeg, from_hz)
+    eeg = eeg - eeg[:, :1]
+    if from_hz != to_hz:
+        slope = eeg[:, -1:] / max(eeg.shape[1] - 1, 1)  # the resampler assumes silence beyond either end
+        level = resample((eeg - slope * np.arange(eeg.shape[1])).astype(np.float32), from_hz, to_hz)
+        eeg = level + slope * np.arange(level.shape[1]) * (from_hz / to_hz)
+    eeg = eeg.astype(np.float32)
+    if lost.any():
+        eeg[lost.take((np.arange(eeg.shape[1]) * (from_hz / to_hz)).round().astype(int), axis=1, mode="clip")] = np.nan
+    return eeg
 
 
 @dataclass(frozen=True)
@@ -66,28 +72,52 @@ class Recipe:
         cleaning: NDArray[Any] | None = None,
         largest: float = 20,
     ) -> Array:
-        """Prepare raw `(channels, samples)` of any rate, unit and channel order. `cleaning` is a channel matrix."""
+        """Prepare raw `(channels, samples)` of any rate, unit and channel order. `cleaning` is a channel matrix.
+
+        Where too many channels are lost for too long to be bridged, the result is exactly zero.
+        """
         if eeg.ndim != 2 or len(eeg) != len(channel_names):
             raise ValueError(f"The EEG has shape {eeg.shape}; give ({len(channel_names)} channels, samples).")
-        mixing = self.channel_matrix(eeg, channel_names)
-        mixing = mixing if cleaning is None else cleaning @ mixing
-        used = mixing.any(axis=0)
-        eeg = resample_eeg(eeg[used] - eeg[used, :1], rate_hz, self.rate_hz)
-        return self.filter_and_scale(mixing[:, used].astype(np.float32) @ eeg).clip(-largest, largest)
+        picks = self.picks(channel_names)
+        eeg, names = resample_eeg(eeg[picks], rate_hz, self.rate_hz), [channel_names[pick] for pick in picks]
+        usual, cleaning = (
+            self.channel_matrix(eeg, names),
+            np.eye(len(self.montage.names)) if cleaning is None else cleaning,
+        )
+        live, (eeg, lost) = carries_signal(eeg), bridged(eeg, self.rate_hz)
+        # Filtered before it is mixed, so that a change of channels cannot ring.
+        eeg = band_pass(eeg, self.rate_hz, self.low_hz, self.high_hz, self.notch_hz)
+        mixed = (cleaning @ usual).astype(np.float32) @ eeg
+        if len(damaged := np.flatnonzero(lost[live].any(axis=0))):
+            patterns, which = np.unique(np.packbits(lost[:, damaged], axis=0), axis=1, return_inverse=True)
+            for during in (damaged[which.ravel() == index] for index in range(patterns.shape[1])):
+                mixing = self.matrix_or_nan(live & ~lost[:, during[0]], names)
+                mixed[:, during] = np.nan_to_num(cleaning @ mixing) @ eeg[:, during]
+            if blank := np.count_nonzero(~mixed.any(axis=0)):
+                log.warning("The EEG is lost for %.1f of %.1f s.", blank / self.rate_hz, eeg.shape[1] / self.rate_hz)
+        return in_robust_units(mixed).clip(-largest, largest)
 
     def picks(self, channel_names: Sequence[str]) -> list[int]:
-        """Which of a file's channels need to be read."""
+        """Which of a file's channels need to be read. Plugs tell their cap only if all are there."""
         sources = usable_channels(self.montage.names, channel_names, np.ones(len(channel_names), bool))
-        return sorted({index for index in sources + match_channels(self.reference, channel_names) if index is not None})
+        sources += [*match_channels(self.reference, channel_names), *plugs_among(channel_names)[1]]
+        return sorted({index for index in sources if index is not None})
 
     def channel_matrix(self, eeg: NDArray[Any], channel_names: Sequence[str]) -> NDArray[np.float64]:
         """The matrix that orders, interpolates and references the channels of this recording."""
-        usable = np.isfinite(eeg).all(axis=1) & (eeg != eeg[:, :1]).any(axis=1)
+        mixing = self.matrix_for(carries_signal(eeg), channel_names)
         for name, source in zip(self.reference, match_channels(self.reference, channel_names), strict=True):
             # A reference channel may well be flat: it is, where the file was already referenced to it.
-            if source is not None and not np.isfinite(eeg[source]).all():
+            if not np.isfinite(eeg[source]).any():
                 raise ValueError(f"The EEG has no usable channel {name}, which is needed as the reference.")
-        return self.matrix_for(usable, channel_names)
+        return mixing
+
+    def matrix_or_nan(self, usable: NDArray[np.bool_], channel_names: Sequence[str]) -> NDArray[np.float64]:
+        """The same matrix for a moment, at which too few channels are no reason to stop."""
+        try:
+            return self.matrix_for(usable, channel_names)
+        except ValueError:
+            return np.full((len(self.montage.names), len(channel_names)), np.nan)
 
     def matrix_for(self, usable: NDArray[np.bool_], channel_names: Sequence[str]) -> NDArray[np.float64]:
         """The same matrix, given which of the channels can be used."""
@@ -108,15 +138,6 @@ class Recipe:
             mixing[:, source] -= 1 / len(self.reference)
         return mixing
 
-    def filter_and_scale(self, eeg: Array) -> Array:
-        """The last steps, for `(channels, samples)` that have the recipe's channels, reference and rate."""
-        eeg = band_pass(eeg, self.rate_hz, self.low_hz, self.high_hz, self.notch_hz)
-        # Under Gaussian noise the median absolute value is 0.6745 standard deviations.
-        unit = np.median(np.abs(eeg[:, :: 1 + eeg.shape[1] // 10_000])) / 0.6745
-        if not unit > 0:
-            raise ValueError("The EEG is flat, or the same on every channel; check the recording.")
-        return np.divide(eeg, np.float32(unit), out=eeg)
-
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -125,14 +146,23 @@ class Recipe:
         return cls(**{**stored, "montage": Montage.of(**stored["montage"]), "reference": tuple(stored["reference"])})
 
 
+def in_robust_units(eeg: Array) -> Array:
+    """Scaled in place by one factor, which extremes and blank stretches do not move."""
+    some = np.abs(eeg[:, :: 1 + eeg.shape[1] // 10_000])
+    # Under Gaussian noise the median absolute value is 0.6745 standard deviations.
+    if not some.any() or not (unit := np.median(some[:, some.any(axis=0)]) / 0.6745) > 0:
+        raise ValueError("The EEG is flat, or the same on every channel; check the recording.")
+    return np.divide(eeg, np.float32(unit), out=eeg)
+
+
 def usable_channels(wanted: Sequence[str], found: Sequence[str], usable: NDArray[np.bool_]) -> list[int | None]:
-    """Like `match_channels`, with None for unusable channels too. Refuses to lose more than a tenth."""
+    """Like `match_channels`, with None for unusable channels too. Refuses to lose more than a quarter."""
     sources = [index if index is not None and usable[index] else None for index in match_channels(wanted, found)]
     lost = [name for name, source in zip(wanted, sources, strict=True) if source is None]
-    if len(lost) > len(wanted) // 10:
+    if len(lost) > len(wanted) // 4:
         raise ValueError(
             f"The EEG has only {len(wanted) - len(lost)} of the model's {len(wanted)} channels (missing, flat or NaN: "
-            f"{', '.join(lost[:8])}{', ...' * (len(lost) > 8)}), and at most {len(wanted) // 10} can be interpolated; "
+            f"{', '.join(lost[:8])}{', ...' * (len(lost) > 8)}), and at most {len(wanted) // 4} can be interpolated; "
             "use a recording with these channels, or train a model on yours."
         )
     return sources

@@ -1,0 +1,105 @@
+"""Choose the reader for an EEG file, with the settings that files from laboratories need."""
+
+import io
+import re
+import struct
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from tfga_nb.base.files import PathLike, existing_file
+from tfga_nb.signals.breaks import note_text
+from tfga_nb.signals.markers import Raw
+from tfga_nb.signals.streamed import read_headset_table, read_xdf
+
+HEADER_ENDINGS = {".eeg": [".vhdr"], ".vmrk": [".vhdr"], ".dat": [".vhdr", ".dap"], ".fdt": [".set"]}
+
+
+def unreadable(
+    path: PathLike | None, error: Exception, what: str = "EEG", remedy: str = "a whole file in a format of the manual"
+) -> ValueError:
+    if isinstance(error, ImportError) or "pip install" in str(error):
+        return ValueError(f'{path} needs a reader that is an extra; in the project, run: pip install ".[formats]"')
+    reason = " ".join(str(error).split())[:150] or type(error).__name__
+    return ValueError(f"Cannot read {path} as {what} ({reason}); give {remedy}.")
+
+
+def read_file(source: PathLike, sample_format: str = "auto") -> Raw:
+    """A `Raw` as the file stores it. Of a recording in several files, any one will do."""
+    import mne
+
+    path = Path(source) if Path(source).is_dir() and Path(source).suffix else existing_file(source)  # .mff is a folder
+    path = next(filter(Path.is_file, map(path.with_suffix, HEADER_ENDINGS.get(path.suffix.lower(), []))), path)
+    readers: dict[str, Callable[[Path], Raw]]
+    readers = {".edf": read_edf, ".bdf": read_edf, ".vhdr": read_brainvision, ".xdf": read_xdf}
+    readers |= {".cnt": partial(read_cnt, sample_format=sample_format)}
+    readers |= {".raw": mne.io.read_raw_egi, ".csv": read_headset_table, ".txt": read_headset_table}
+    try:
+        with mne.use_log_level("error"), redirect_stdout(io.StringIO()):  # some readers chat
+            return readers.get(path.suffix.lower(), mne.io.read_raw)(path)
+    except Exception as error:  # each format's reader fails in its own way
+        raise unreadable(path, error) from error
+
+
+def read_edf(path: Path) -> Raw:
+    import mne
+
+    raw = mne.io.read_raw(path, encoding="latin-1")  # which keeps every byte, for each note to be decoded on its own
+    raw.annotations.rename({text: note_text(text.encode("latin-1")) for text in raw.annotations.description})
+    return raw
+
+
+def read_brainvision(path: Path) -> Raw:
+    """The files beside the header that share its name come first: renaming them leaves the old names inside it."""
+    import mne
+
+    stated = re.search(r"(?im)^DataFile\s*=.*(\.\w+)", path.read_text("latin-1"))
+    beside = {
+        "data_fname": path.with_suffix(stated[1] if stated else ".eeg"),
+        "marker_fname": path.with_suffix(".vmrk"),
+    }
+    return mne.io.read_raw(path, overrides={key: file.name for key, file in beside.items() if file.is_file()})
+
+
+def read_cnt(path: Path, sample_format: str = "auto") -> Raw:
+    """ANT's file or Neuroscan's, which does not state its sample width."""
+    import mne
+
+    with path.open("rb") as file:
+        if file.read(4) in (b"RIFF", b"RF64"):
+            return mne.io.read_raw_ant(path)
+    # The old header's flag for a bad channel lies in the fifth letter of a name. Its count of samples is often wrong.
+    settings = {"header": "new", "recompute_n_samples": path.stat().st_size < 2e9}
+    wide = mne.io.read_raw_cnt(path, data_format="int32", **settings)
+    # Two 16-bit samples that are read as one move by 65,536 counts or more at a step, and true 32-bit samples do not.
+    starts, counts = np.arange(4) * wide.n_times // 8, np.array([[channel["cal"]] for channel in wide.info["chs"]])
+    steps = np.abs([np.diff(wide.get_data(start=at, stop=at + min(500, wide.n_times // 2))) for at in starts])
+    moving = (steps / np.where(counts, np.abs(counts), 1)).mean(axis=-1)
+    step = np.median(moving[moving > 0]) if moving.any() else 0
+    if step < 2**13 if sample_format == "int16" else sample_format == "int32" and step > 2**19:
+        raise ValueError(f"its samples are not {sample_format}; leave out --sample-format")
+    width = ("int16" if step > 2**16 else "int32") if sample_format == "auto" else sample_format
+    raw = wide if width == "int32" else mne.io.read_raw_cnt(path, data_format=width, **settings)
+    if "0" in raw.annotations.description and settings["recompute_n_samples"]:  # as MNE names a pause, among others
+        pauses = neuroscan_pauses(path, len(raw.ch_names), np.dtype(width).itemsize)
+        raw.annotations.append(np.array(pauses) / raw.info["sfreq"], 0, "boundary")
+    return raw
+
+
+def neuroscan_pauses(path: Path, channels: int, width: int) -> list[int]:
+    """The samples at which the table of events has the code of a discontinuity."""
+    content = np.memmap(path, mode="r").data
+    (table,) = struct.unpack_from("<i", content, 886)
+    kind, size = struct.unpack_from("<Bi", content, table)
+    events = [struct.unpack_from("<3xBi", content, table + 9 + at) for at in range(0, size, 8 if kind == 1 else 19)]
+    return [
+        at if kind == 3 else (at - 900 - 75 * channels) // (channels * width) for code, at in events if code >> 4 == 14
+    ]
+
+
+def open_cnt(path: PathLike, sample_format: str = "auto") -> Raw:
+    """A `.cnt` file, whose `sample_format` may be stated as `int16` or `int32`."""
+    return read_file(path, sample_format)
