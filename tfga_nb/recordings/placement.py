@@ -16,8 +16,8 @@ from tfga_nb.base.tables import read_text
 from tfga_nb.recordings.trial import Trial
 from tfga_nb.signals.eeg import as_raw
 from tfga_nb.signals.electrodes import Montage, load_montage, match_channels, plain_name, plugs_among
-from tfga_nb.signals.formats import unreadable
 from tfga_nb.signals.markers import CODE_CHANNEL
+from tfga_nb.signals.raw import unreadable
 from tfga_nb.signals.recipe import Recipe
 
 log = logging.getLogger(__name__)

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import struct
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -10,7 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tfga_nb.signals.markers import Markers, Raw, annotated
+from tfga_nb.signals.markers import Markers
+from tfga_nb.signals.raw import Raw, annotated
 
 # How time that was put back is annotated. Viewers show the first kind, which is MNE's name, and hide the second.
 SKIPPED, CUT_OUT = "BAD_ACQ_SKIP", "BAD_CUT_OUT"
@@ -100,6 +102,18 @@ def brainvision_segments(header: Path) -> list[tuple[float, float]]:
     return [(at, clock - earlier - (at - before)) for (before, earlier), (at, clock) in itertools.pairwise(segments)]
 
 
+def neuroscan_pauses(path: Path, width: int) -> list[float]:
+    """The seconds at which a CNT file's table of events has the code of a discontinuity, which MNE calls `0`."""
+    content = np.memmap(path, mode="r").data
+    channels, rate_hz, table = struct.unpack_from("<H4xH508xi", content, 370)
+    if not 0 < table < len(content) < 2e9:
+        return []
+    kind, size = struct.unpack_from("<Bi", content, table)
+    events = [struct.unpack_from("<3xBi", content, table + 9 + at) for at in range(0, size, 8 if kind == 1 else 19)]
+    places = [at for flags, at in events if flags >> 4 == 0xE]
+    return [(at if kind == 3 else (at - 900 - 75 * channels) // (channels * width)) / rate_hz for at in places]
+
+
 def with_edf_pauses(raw: Raw, stored: NDArray[Any], lost: NDArray[Any], timed: Markers) -> Raw:
     """From what `edf_pauses` found. A user may have cropped `raw`, and renamed or added notes."""
     rate_hz, first, times = raw.info["sfreq"], raw.first_time, {round(at, 4) for _, at in timed}
@@ -113,9 +127,9 @@ def with_edf_pauses(raw: Raw, stored: NDArray[Any], lost: NDArray[Any], timed: M
 
 def on_the_clock(raw: Raw) -> Raw:
     """`raw`, or a view of it in which the breaks of known length take their time. The others stay annotated."""
-    files = [Path(file) for file in raw.filenames if file and Path(file).is_file()]
     if hasattr(raw, "has_gaps"):
         return raw
+    files = [Path(file) for file in raw.filenames if file and Path(file).is_file()]
     for file in files:
         if file.suffix.lower() in (".edf", ".bdf") and (pauses := edf_pauses(file)) and pauses[1][-1] > 1e-4:
             if len(files) > 1:
@@ -128,6 +142,8 @@ def on_the_clock(raw: Raw) -> Raw:
     cuts = [(at, length) for at, length in whole if length * rate_hz > 1.5]
     if type(raw).__name__ == "RawBrainVision" and len(files) == 1:
         cuts += [(at - raw.first_time, length) for at, length in brainvision_segments(files[0].with_suffix(".vhdr"))]
+    if type(raw).__name__ == "RawCNT" and len(files) == 1:
+        cuts += [(at - raw.first_time, np.nan) for at in neuroscan_pauses(files[0], raw._raw_extras[0]["n_bytes"])]
     lengths: dict[int, float] = {}
     for at, length in cuts:
         if 0 < (sample := int(sample_after(at, rate_hz))) < raw.n_times:
@@ -138,7 +154,7 @@ def on_the_clock(raw: Raw) -> Raw:
     notes = [
         note for note in notes if not (BREAK_NAME.fullmatch(note[0]) and sample_after(note[1], rate_hz) in lengths)
     ]
-    notes += [("New Segment", at / rate_hz, 0) for at in lengths.keys() - known]
+    notes += [("boundary", at / rate_hz, 0) for at in lengths.keys() - known]
     return with_gaps(raw, {at: lost for at in known if (lost := round(lengths[at] * rate_hz)) > 0}, CUT_OUT, notes, [])
 
 

@@ -12,7 +12,7 @@ from tfga_nb.signals.audio import Array
 from tfga_nb.signals.breaks import CUT_OUT, SKIPPED
 from tfga_nb.signals.eeg import Raw, as_raw, read_span
 from tfga_nb.signals.electrodes import Montage, interpolation_matrix
-from tfga_nb.signals.markers import annotated
+from tfga_nb.signals.raw import annotated
 from tfga_nb.signals.recipe import Recipe, band_pass, resample_eeg
 
 log = logging.getLogger(__name__)

@@ -12,10 +12,11 @@ from tfga_nb.base.files import PathLike, atomic_path
 from tfga_nb.signals.audio import Array
 from tfga_nb.signals.breaks import BREAK_NAME, CUT_OUT, SKIPPED, counting_cuts, on_the_clock, sample_after
 from tfga_nb.signals.electrodes import Montage
-from tfga_nb.signals.formats import read_file, unreadable
+from tfga_nb.signals.formats import read_file
 from tfga_nb.signals.gaps import zeros_as_lost
-from tfga_nb.signals.markers import Markers, annotated, find_markers, listed, marker_seconds
-from tfga_nb.signals.markers import Raw as Raw
+from tfga_nb.signals.markers import Markers, find_markers, listed, marker_seconds
+from tfga_nb.signals.raw import Raw as Raw
+from tfga_nb.signals.raw import annotated, stored_samples
 from tfga_nb.signals.recipe import resample_eeg
 
 log = logging.getLogger(__name__)
@@ -130,11 +131,7 @@ def fit_length(signal: NDArray[Any], samples: int) -> NDArray[Any]:
 
 def read_samples(raw: Raw, picks: Sequence[int], first: int, stop: int) -> NDArray[np.float64]:
     """`(channels, samples)` as recorded, and NaN where lost. Channels marked bad are flat, so a recipe repairs them."""
-    try:
-        block = raw.get_data(list(picks), first, stop, verbose="error")
-    except Exception as error:  # a file that was cut short opens, and fails only here
-        raise unreadable(raw.filenames[0], error) from error
-    block = zeros_as_lost(block)
+    block = zeros_as_lost(stored_samples(raw, picks, first, stop))
     for _, at, length in (note for note in annotated(raw) if note[0] in (SKIPPED, CUT_OUT)):
         block[:, slice(*np.maximum(sample_after([at, at + length], raw.info["sfreq"]) - first, 0))] = np.nan
     block[[raw.ch_names[pick] in raw.info["bads"] for pick in picks]] = 0
@@ -145,7 +142,7 @@ def read_span(raw: Raw, picks: Sequence[int], first: int, stop: int, from_hz: fl
     """Samples `first` to `stop` at another rate, without their offsets. Long gaps stay NaN."""
     together = max(1, 8_000_000 // (stop - first))  # so that a long recording is never in memory at its own rate
     groups = np.array_split(np.array(picks), -(-len(picks) // together))
-    return np.vstack([resample_eeg(read_samples(raw, list(group), first, stop), from_hz, to_hz) for group in groups])
+    return np.vstack([resample_eeg(read_samples(raw, group.tolist(), first, stop), from_hz, to_hz) for group in groups])
 
 
 def read_eeg(raw: Raw, picks: Sequence[int], seconds: float, rate_hz: float, alignment: Alignment) -> Array:

@@ -2,7 +2,6 @@
 
 import io
 import re
-import struct
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
@@ -11,20 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from tfga_nb.base.files import PathLike, existing_file
-from tfga_nb.signals.breaks import note_text
-from tfga_nb.signals.markers import Raw
+from tfga_nb.signals.breaks import note_text, on_the_clock
+from tfga_nb.signals.raw import Raw, unreadable
 from tfga_nb.signals.streamed import read_headset_table, read_xdf
 
 HEADER_ENDINGS = {".eeg": [".vhdr"], ".vmrk": [".vhdr"], ".dat": [".vhdr", ".dap"], ".fdt": [".set"]}
-
-
-def unreadable(
-    path: PathLike | None, error: Exception, what: str = "EEG", remedy: str = "a whole file in a format of the manual"
-) -> ValueError:
-    if isinstance(error, ImportError) or "pip install" in str(error):
-        return ValueError(f'{path} needs a reader that is an extra; in the project, run: pip install ".[formats]"')
-    reason = " ".join(str(error).split())[:150] or type(error).__name__
-    return ValueError(f"Cannot read {path} as {what} ({reason}); give {remedy}.")
 
 
 def read_file(source: PathLike, sample_format: str = "auto") -> Raw:
@@ -64,7 +54,7 @@ def read_brainvision(path: Path) -> Raw:
     return mne.io.read_raw(path, overrides={key: file.name for key, file in beside.items() if file.is_file()})
 
 
-def read_cnt(path: Path, sample_format: str = "auto") -> Raw:
+def read_cnt(path: Path, sample_format: str) -> Raw:
     """ANT's file or Neuroscan's, which does not state its sample width."""
     import mne
 
@@ -82,24 +72,9 @@ def read_cnt(path: Path, sample_format: str = "auto") -> Raw:
     if step < 2**13 if sample_format == "int16" else sample_format == "int32" and step > 2**19:
         raise ValueError(f"its samples are not {sample_format}; leave out --sample-format")
     width = ("int16" if step > 2**16 else "int32") if sample_format == "auto" else sample_format
-    raw = wide if width == "int32" else mne.io.read_raw_cnt(path, data_format=width, **settings)
-    if "0" in raw.annotations.description and settings["recompute_n_samples"]:  # as MNE names a pause, among others
-        pauses = neuroscan_pauses(path, len(raw.ch_names), np.dtype(width).itemsize)
-        raw.annotations.append(np.array(pauses) / raw.info["sfreq"], 0, "boundary")
-    return raw
-
-
-def neuroscan_pauses(path: Path, channels: int, width: int) -> list[int]:
-    """The samples at which the table of events has the code of a discontinuity."""
-    content = np.memmap(path, mode="r").data
-    (table,) = struct.unpack_from("<i", content, 886)
-    kind, size = struct.unpack_from("<Bi", content, table)
-    events = [struct.unpack_from("<3xBi", content, table + 9 + at) for at in range(0, size, 8 if kind == 1 else 19)]
-    return [
-        at if kind == 3 else (at - 900 - 75 * channels) // (channels * width) for code, at in events if code >> 4 == 14
-    ]
+    return wide if width == "int32" else mne.io.read_raw_cnt(path, data_format=width, **settings)
 
 
 def open_cnt(path: PathLike, sample_format: str = "auto") -> Raw:
     """A `.cnt` file, whose `sample_format` may be stated as `int16` or `int32`."""
-    return read_file(path, sample_format)
+    return on_the_clock(read_file(path, sample_format))

@@ -10,7 +10,7 @@ LONGEST_GAP_SECONDS = 0.1  # a shorter one is only bridged
 STUCK_SECONDS = 0.5  # no living electrode gives one value for so long
 
 
-def long_runs(mask: NDArray[np.bool_], samples: float) -> NDArray[np.bool_]:
+def long_runs(mask: Any, samples: float) -> NDArray[np.bool_]:
     """`mask` without its runs of fewer than about `samples`."""
     size = int(samples) | 1
     return ndimage.maximum_filter1d(ndimage.minimum_filter1d(mask, size, mode="constant"), size)

@@ -4,21 +4,16 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-Raw = Any  # mne.io.BaseRaw, named without importing MNE
+from tfga_nb.signals.raw import Raw as Raw
+from tfga_nb.signals.raw import annotated, stored_samples
+
 Markers = list[tuple[str, float]]
 
 CODE_CHANNEL = re.compile(r"(?i)mark|trig|\btrg|event|status")
 HIGH_BYTE = 0xFF00
-
-
-def annotated(raw: Raw) -> list[tuple[str, float, float]]:
-    """Each annotation's text, its seconds from the first sample, and its duration."""
-    notes = raw.annotations
-    return list(zip(map(str, notes.description), notes.onset - raw.first_time, notes.duration, strict=True))
 
 
 def code_channels(raw: Raw) -> list[int]:
@@ -26,13 +21,13 @@ def code_channels(raw: Raw) -> list[int]:
     typed = enumerate(zip(raw.ch_names, raw.get_channel_types(), strict=True))
     if named := [index for index, (name, kind) in typed if kind == "stim" or CODE_CHANNEL.search(name)]:
         return [index for index in named if raw.ch_names[index] not in raw.annotations.description]  # EGI has both
-    probe = raw.get_data(stop=min(raw.n_times, 1_000), verbose="error")
+    probe = stored_samples(raw, range(len(raw.ch_names)), 0, min(raw.n_times, 1_000))
     return list(np.flatnonzero((probe[:, 1:] == probe[:, :-1]).sum(axis=1) > 0.9 * probe.shape[1])[-4:])
 
 
 def channel_markers(raw: Raw, index: int) -> Markers:
     """The moments at which a channel takes a new code."""
-    values = raw.get_data([index], verbose="error")[0]
+    values = stored_samples(raw, [index], 0, raw.n_times)[0]
     samples = np.flatnonzero(np.isfinite(values))
     values, ordinary = values[samples], raw.get_channel_types([index]) != ["stim"]
     if not values.any():

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from tfga_nb.signals.breaks import SKIPPED, with_gaps
-from tfga_nb.signals.markers import CODE_CHANNEL, Markers, Raw
+from tfga_nb.signals.markers import CODE_CHANNEL, Markers
+from tfga_nb.signals.raw import Raw
 
 
 def regular_clock(stamps: NDArray[np.float64]) -> tuple[float, float, NDArray[Any]]:
