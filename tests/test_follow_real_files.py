@@ -1,6 +1,7 @@
 """`calibrate` and `follow` on recordings that are out of time, dichotic, mislabelled or full of small gaps."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,13 +11,14 @@ from scipy import interpolate, signal
 from tfga_nb import Follower, calibrate, follow, si_sdr
 from tfga_nb.evaluation.diagnosis import REACH, Diagnosis, tracking_by_offset
 from tfga_nb.listening.calibrate import usable_stretches
+from tfga_nb.listening.follow import AlignedEEG
 from tfga_nb.listening.timing import Timing, find_timing
 from tfga_nb.listening.two_talkers import holds_two_talkers
 from tfga_nb.recordings.placement import recipe_for
 from tfga_nb.recordings.simulate import simulate_trials
 from tfga_nb.reproduce.sgad_real import load_listener
 from tfga_nb.signals.causal import CausalFilter
-from tfga_nb.signals.eeg import as_raw
+from tfga_nb.signals.eeg import Alignment, as_raw
 
 RATES = {"audio_rate_hz": 16_000, "eeg_rate_hz": 128}
 
@@ -43,6 +45,12 @@ def test_follow_uses_the_drift_that_was_found(decoder, switching, monkeypatch):
     monkeypatch.setattr("tfga_nb.listening.correlator.find_timing", lambda *_: Timing(0.125, 5_000))
     moved = follow(switching.talkers, retimed(switching.eeg, 128, 0.125, 5_000), decoder, streams=True, **RATES)
     assert si_sdr(moved.audio[:-32_000], usual.audio[:-32_000]) > 25
+
+
+def test_eeg_that_a_slow_clock_left_short_is_accepted():
+    raw = as_raw(np.zeros((1, 128 * 1_000 - 13)), 128, ["Cz"])  # 100 ppm
+    cap = SimpleNamespace(recipe=SimpleNamespace(picks=lambda names: [0]))
+    assert sum(block.shape[1] for _, block in AlignedEEG(raw, cap, 1_000, Alignment()).blocks("")) == raw.n_times
 
 
 def test_a_live_follower_tells_an_offset(decoder, switching):

@@ -81,19 +81,19 @@ def follow_command(
 ) -> None:
     """Write the attended talker through switches of attention, and a table of who that was."""
     from tfga_nb.base.files import refuse_clashes
-    from tfga_nb.signals.audio import as_mono, audio_format, read_audio, write_audio
+    from tfga_nb.signals.audio import audio_format, read_audio, write_audio
 
     table = table or out.with_suffix(".attention.csv")
     refuse_clashes([out, table, *filter(None, [report])], [mixture, eeg, decoder, separator])
     audio_format(out)
     audio, rate_hz = read_audio(mixture, mono=streams is False)  # a bad file is refused before torch loads
-    if streams is None and len(audio) != 2:
-        audio = as_mono(audio)
     from tfga_nb.base.stored import load
     from tfga_nb.base.tables import write_csv
     from tfga_nb.listening.calibration import Calibration
     from tfga_nb.listening.follow import follow
+    from tfga_nb.listening.two_talkers import streams_or_mixture
 
+    audio = streams_or_mixture(audio, rate_hz) if streams is None else audio  # here, to hold no stereo in vain
     calibration = load(decoder, Calibration)
     alignment: dict[str, Any] = {"eeg_event": eeg_event, "eeg_start": eeg_start, "eeg_end": eeg_end}
     followed = follow(
@@ -101,7 +101,7 @@ def follow_command(
         eeg,
         calibration,
         audio_rate_hz=rate_hz,
-        streams=streams,
+        streams=audio.ndim == 2,
         rule=rule,
         live=live,
         separator=separator,
@@ -112,7 +112,7 @@ def follow_command(
     if report:
         from tfga_nb.cli.report import write_follow_report
 
-        write_follow_report(report, audio, followed, calibration)
+        write_follow_report(report, audio.sum(axis=0) if followed.streams else audio, followed, calibration)
     print(f"Wrote {', '.join(map(str, filter(None, [out, table, report])))}")
 
 

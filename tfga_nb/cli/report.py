@@ -17,7 +17,7 @@ from tfga_nb.listening.calibration import Calibration
 from tfga_nb.listening.follow import Followed
 from tfga_nb.listening.timing import Timing
 from tfga_nb.recordings.trial import data_label
-from tfga_nb.signals.audio import Array, as_mono, below_full_scale
+from tfga_nb.signals.audio import Array, below_full_scale
 
 
 @dataclass(frozen=True)
@@ -81,12 +81,11 @@ def write_report(path: PathLike, title: str, notice: str, sections: Mapping[str,
 REPORTED_SECONDS = 120  # a page with an hour of audio in it would not open
 
 
-def write_follow_report(path: PathLike, given: Array, followed: Followed, calibration: Calibration) -> None:
+def write_follow_report(path: PathLike, mixture: Array, followed: Followed, calibration: Calibration) -> None:
     """The timeline of a whole recording, and players for its beginning."""
     shown, source = slice(REPORTED_SECONDS * followed.rate_hz), data_label(calibration.simulated)
-    channels = np.atleast_2d(given)[:, shown]
     pair = {
-        "The mixture": channels.sum(axis=0) if followed.streams else as_mono(channels),
+        "The mixture": mixture,
         "The followed talker": followed.audio,
     }
     clips = [Clip(title, audio[shown], followed.rate_hz) for title, audio in pair.items()]

@@ -25,9 +25,9 @@ from tfga_nb.listening.calibration import Calibration
 from tfga_nb.listening.correlator import Correlator
 from tfga_nb.listening.inputs import InputOptions, load_eeg, load_mixture
 from tfga_nb.listening.live import Follower
-from tfga_nb.listening.timing import Timing
-from tfga_nb.listening.two_talkers import holds_two_talkers
-from tfga_nb.signals.audio import Array, as_mono, below_full_scale, resample
+from tfga_nb.listening.timing import TRIED_DRIFTS_PPM, Timing
+from tfga_nb.listening.two_talkers import streams_or_mixture
+from tfga_nb.signals.audio import Array, below_full_scale, resample
 from tfga_nb.signals.eeg import Alignment, Raw, fit_length, read_samples
 
 log = logging.getLogger(__name__)
@@ -66,21 +66,20 @@ class AlignedEEG:
     def __init__(self, raw: Raw, calibration: Calibration, seconds: float, alignment: Alignment) -> None:
         self.raw, self.seconds, self.picks = raw, seconds, calibration.recipe.picks(raw.ch_names)
         self.channel_names = [raw.ch_names[pick] for pick in self.picks]
-        self.first, self.stop, self.rate_hz = alignment.locate(raw, seconds)
+        slow_clock = 1e-6 * TRIED_DRIFTS_PPM[0] if alignment.end is None else 0  # leaves EEG shorter than its audio
+        self.first, _, self.rate_hz = alignment.locate(raw, seconds * (1 + slow_clock))
 
     def retimed(self, timing: Timing) -> Self:
         moved = copy(self)
         moved.first += round(timing.offset_seconds * self.rate_hz)
         moved.rate_hz *= 1 + 1e-6 * timing.drift_ppm
-        moved.stop = min(moved.first + round(self.seconds * moved.rate_hz), self.raw.n_times)
         return moved
 
     def blocks(self, title: str) -> Iterator[tuple[int, NDArray[np.float64]]]:
         """The second at which each block begins, and its samples. Any from before the recording are NaN."""
+        end = min(self.first + max(round(self.seconds * self.rate_hz), 1), self.raw.n_times)
         for second in tqdm(range(0, int(np.ceil(self.seconds)), BLOCK_SECONDS), title, delay=2, leave=False):
-            start, stop = (
-                min(self.first + round(at * self.rate_hz), self.stop) for at in (second, second + BLOCK_SECONDS)
-            )
+            start, stop = (min(self.first + round(at * self.rate_hz), end) for at in (second, second + BLOCK_SECONDS))
             block = np.full((len(self.picks), stop - start), np.nan)
             if stop > start:
                 block[:, max(-start, 0) :] = read_samples(self.raw, self.picks, max(start, 0), stop)
@@ -180,11 +179,8 @@ def follow(
     calibration = load(decoder, Calibration)
     rule = calibration.steering.choose(rule, live)
     audio, rate_hz = load_mixture(mixture, options.get("audio_rate_hz"), mono=streams is False)
-    if streams is None:
-        if streams := holds_two_talkers(audio, rate_hz):
-            log.warning("Each channel holds its own talker, so they are the streams: a on the left, b on the right.")
-        else:
-            audio = as_mono(audio)
+    audio = streams_or_mixture(audio, rate_hz) if streams is None else audio
+    streams = audio.ndim == 2
     if streams and (len(audio) != 2 or np.array_equal(*audio)):
         raise ValueError("Streams need two different channels, one for each clean talker; give a stereo file.")
     raw, alignment = load_eeg(eeg, calibration.channel_names, options)
@@ -202,4 +198,4 @@ def follow(
             distrusted,
             aligned.seconds,
         )
-    return Followed(audio, rate_hz, attention, streams=bool(streams), **asdict(timing))
+    return Followed(audio, rate_hz, attention, streams=streams, **asdict(timing))

@@ -1,10 +1,14 @@
 """Tell a file with one talker in each channel from ordinary stereo."""
 
+import logging
+
 import numpy as np
 from scipy import ndimage, signal
 
-from tfga_nb.signals.audio import Array, resample
+from tfga_nb.signals.audio import Array, as_mono, resample
 from tfga_nb.signals.envelope import envelope
+
+log = logging.getLogger(__name__)
 
 VOICE_RATE_HZ, LEVEL_RATE_HZ = 2_000, 32  # below 1 kHz a head casts little shadow, so both ears hear the same syllables
 DIP_DB, LEAST_SHARE_OF_DIPS, MOST_LIKENESS = 8, 0.025, 0.42
@@ -25,3 +29,11 @@ def holds_two_talkers(channels: Array, rate_hz: int) -> bool:
     together = signal.correlate(np.pad(left, LEVEL_RATE_HZ), right, "valid").max()
     speaking = np.mean(swings < -DIP_DB, axis=1) > LEAST_SHARE_OF_DIPS  # clicks, beeps and knocks only rise
     return bool(speaking.all() and together < MOST_LIKENESS * np.linalg.norm(swings, axis=1).prod())
+
+
+def streams_or_mixture(channels: Array, rate_hz: int) -> Array:
+    """`(2, samples)` if each channel is a talker, and otherwise the `(samples,)` mixture."""
+    if not holds_two_talkers(channels, rate_hz):
+        return as_mono(channels)
+    log.warning("Each channel holds its own talker, so they are the streams: a on the left, b on the right.")
+    return channels
