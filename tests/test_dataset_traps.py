@@ -107,7 +107,7 @@ class Unsteady(BaseHTTPRequestHandler):
 
     def do_GET(self):
         step, first = self.server.plan.pop(0), int(self.headers.get("Range", "bytes=0-")[6:-1])
-        self.server.asked.append((self.headers["User-Agent"].split("/")[0], first))
+        self.server.asked.append((self.headers["User-Agent"].split()[0], first))
         status = step if step in (403, 416, 429) else 206 if first and step != "whole" else 200
         body = {200: CONTENT, 206: CONTENT[first:]}.get(status, b"")
         self.send_response(status)

@@ -78,6 +78,12 @@ def test_text_in_any_usual_encoding(tmp_path, encoding, story):
     assert only_row(tmp_path, "story", story, encoding).text("story") == story
 
 
+def test_a_file_is_found_however_its_accents_and_case_are_spelt(tmp_path):
+    (tmp_path / "Zoe\u0308").mkdir()
+    (file := tmp_path / "Zoe\u0308" / "Mix.wav").touch()
+    assert only_row(tmp_path, "mixture", "zo\xeb/mix.WAV").file("mixture").samefile(file)
+
+
 def test_a_workbook_keeps_its_text_and_its_errors(tmp_path):
     rows = [["Study 4"], [], ["Listener", "EEG", "eeg_start"], ["007", "a.edf", 1.125], [8, "b.edf", "#REF!"]]
     first, second = read_sheet(workbook(tmp_path / "trials.xlsx", [["Notes"]], rows))
@@ -122,10 +128,10 @@ def test_a_file_of_the_same_name_size_and_time_is_read_again(study):
     rewrite(a, lambda: a.write_bytes(sounds[1]))
     rewrite(b, lambda: b.write_bytes(sounds[0]))
     np.testing.assert_array_equal(prepared(study).talkers, talkers[::-1])
-    raw = open_eeg(eeg).load_data(verbose="error").apply_function(np.negative, verbose="error")
+    raw = open_eeg(eeg).load_data(verbose="error").apply_function(lambda x: -x, verbose="error")
     raw.save(eeg, overwrite=True, verbose="error")
     prepared(study)
-    rewrite(eeg, lambda: raw.apply_function(np.negative, verbose="error").save(eeg, overwrite=True, verbose="error"))
+    rewrite(eeg, lambda: raw.apply_function(lambda x: -x, verbose="error").save(eeg, overwrite=True, verbose="error"))
     np.testing.assert_allclose(prepared(study).eeg, samples, atol=1e-4)
 
 

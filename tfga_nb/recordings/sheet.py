@@ -1,7 +1,6 @@
 """The rows and cells of a table of trials, as spreadsheets save them."""
 
 import csv
-import glob
 import io
 import math
 import re
@@ -9,6 +8,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -119,6 +119,16 @@ def read_sheet(path: Path) -> list["Cells"]:
     return tables.popitem()[1]
 
 
+def _find_child(folder: Path, name: str) -> Path:
+    """Windows ignores letter case, and macOS spells an accent as a letter and a mark."""
+
+    def plain(name: str) -> str:
+        return unicodedata.normalize("NFC", name).casefold()
+
+    others = [] if (folder / name).exists() else [path for path in folder.glob("*") if plain(path.name) == plain(name)]
+    return others[0] if len(others) == 1 else folder / name
+
+
 @dataclass(frozen=True)
 class Cells:
     """One row of the sheet. Each getter's error names the row and the column."""
@@ -131,7 +141,7 @@ class Cells:
 
     def typed(self, column: str) -> str:
         place = self.header[column][0] if column in self.header else len(self.line)
-        return self.line[place].strip() if place < len(self.line) else ""
+        return self.line[place].strip().strip("\0\u200b\ufeff") if place < len(self.line) else ""
 
     def error(self, column: str, problem: str) -> ValueError:
         return ValueError(f"{self.where}, column '{column}': {problem}.")
@@ -148,17 +158,12 @@ class Cells:
 
     def file(self, column: str) -> Path:
         typed = (self.typed(column) or self.text(column)).replace("\\", "/")
-        path = self.folder / typed
-        if path.is_file() or (path.suffix.lower() == ".mff" and path.is_dir()):
-            return path
-        # Windows ignores letter case, and its absolute paths mean nothing here: look for the longest tail that exists.
-        parts = Path(typed).parts
-        for first in range(len(parts) if re.match(r"[A-Za-z]:", parts[0]) else 1):
-            pattern = "".join(
-                f"[{c.lower()}{c.upper()}]" if c.isalpha() else glob.escape(c) for c in "/".join(parts[first:])
-            )
-            if not Path(pattern).is_absolute() and len(found := list(self.folder.glob(pattern))) == 1:
-                return found[0]
+        path, parts = self.folder / typed, Path(typed).parts
+        # An absolute path of Windows means nothing here: look for the longest tail that exists.
+        for first in range(len(parts) if re.match(r"[A-Za-z]:", typed) else 1):
+            found = reduce(_find_child, parts[first:], self.folder)
+            if found.is_file() or (found.suffix.lower() == ".mff" and found.is_dir()):
+                return found
         raise self.error(column, f"there is no file {path}")
 
     def seconds(self, column: str) -> list[float]:

@@ -29,7 +29,7 @@ def _polarity(products: Array, opposite: float = -0.5) -> Array:
 
 def as_mono(channels: Array, opposite: float = -0.5) -> Array:
     """The mean of `(channels, samples)`. One whose correlation with the first is below `opposite` is inverted."""
-    return _polarity(channels @ channels.T, opposite) / len(channels) @ channels
+    return _polarity(channels @ channels.T, opposite) / np.float32(len(channels)) @ channels
 
 
 def read_audio(path: PathLike, mono: bool = True) -> tuple[Array, int]:

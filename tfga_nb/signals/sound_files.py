@@ -46,7 +46,8 @@ def _ffmpeg_blocks(stream: Any, path: Path) -> Blocks:
                 log.warning("%s lacks %.2f s at %.1f s, which is read as silence.", path, lost, due)
                 yield np.broadcast_to(np.float32(0), (round(lost * rate_hz), channels)), rate_hz
             due = None if time is None else time + frame.samples / rate_hz
-            yield from ((one.to_ndarray().reshape(-1, channels), rate_hz) for one in as_floats.resample(frame))
+            for floats in as_floats.resample(frame):
+                yield np.asarray(floats.to_ndarray(), np.float32).reshape(-1, channels), rate_hz
 
 
 def _wav_options(file: BinaryIO, path: Path) -> dict[str, str]:

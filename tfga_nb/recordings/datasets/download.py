@@ -40,7 +40,7 @@ def untar(archive: Path) -> None:
             if not (member.isfile() and archive.parent.resolve() in target.parents):
                 raise ValueError(f"{archive} holds {member.name}, a link or a path that leads elsewhere; delete it.")
             with atomic_path(target) as partial, partial.open("wb") as file:
-                shutil.copyfileobj(tar.extractfile(member), file)  # type: ignore[misc]
+                shutil.copyfileobj(tar.extractfile(member), file)  # type: ignore[arg-type]
 
 
 def unpack(archive: Path) -> None:

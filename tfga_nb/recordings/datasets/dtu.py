@@ -50,6 +50,8 @@ def attended_voice(code: float, path: Path) -> int:
 
 def read_labels(path: Path) -> pd.DataFrame:
     labels = read_columns(path, LABEL_COLUMNS, "export the whole of expinfo, unchanged")
+    if not labels["n_speakers"].isin([1, 2]).all():
+        raise ValueError(f"{path} has a row whose n_speakers is not 1 or 2; export expinfo again, unchanged.")
     return labels.set_axis(range(1, len(labels) + 1))
 
 

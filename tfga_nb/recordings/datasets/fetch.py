@@ -2,7 +2,6 @@
 
 import hashlib
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 
 import requests
@@ -16,7 +15,7 @@ RETRY = Retry(TRIES, backoff_factor=1, status_forcelist=[429, 500, 502, 503, 504
 
 def get(address: str, first_byte: int = 0) -> requests.Response:
     """Ask under our own name, since Zenodo turns away the library's. A busy server is asked again when it says."""
-    headers = {"User-Agent": f"tfga_nb/{version('tfga_nb')} (EEG dataset downloader)", "Accept-Encoding": "identity"}
+    headers = {"User-Agent": "tfga_nb (EEG dataset downloader)", "Accept-Encoding": "identity"}
     headers |= {"Range": f"bytes={first_byte}-"} if first_byte else {}
     session = requests.Session()
     session.adapters.update(dict.fromkeys(session.adapters, HTTPAdapter(max_retries=RETRY)))

@@ -72,9 +72,11 @@ def select(present: Iterable[int], wanted: Sequence[int], path: Path) -> list[in
 def read_columns(path: Path, names: Sequence[str], remedy: str) -> pd.DataFrame:
     """These columns of a CSV file, without its empty rows."""
     text = read_text(path)
-    separator = max(",;\t|", key=text.count)
-    table = pd.read_csv(io.StringIO(text), sep=separator, skipinitialspace=True, index_col=False).dropna(how="all")
-    table = table.rename(columns=lambda name: name.strip().lower())
+    try:
+        table = pd.read_csv(io.StringIO(text), sep=max(",;\t|", key=text.count), skipinitialspace=True, index_col=False)
+    except ValueError as error:
+        raise ValueError(f"{path} is not a table with its header in the first row; {remedy}.") from error
+    table = table.rename(columns=lambda name: name.strip().lower()).dropna(how="all")
     if missing := [name for name in names if name not in table]:
         raise ValueError(f"{path} lacks the columns {', '.join(missing)} in its first row; {remedy}.")
     return table[list(names)].map(lambda cell: cell.strip() if isinstance(cell, str) else cell)
