@@ -9,6 +9,7 @@ import pybv
 import pytest
 from eeg_writers import write_cnt, write_edf, write_egi, write_xdf
 
+from tfga_nb.recordings.placement import place_channels
 from tfga_nb.signals.eeg import Alignment, as_raw, open_eeg, read_samples
 from tfga_nb.signals.formats import open_cnt
 from tfga_nb.signals.markers import find_markers, marker_seconds
@@ -119,6 +120,12 @@ def test_cnt_of_either_width_with_long_names(tmp_path, sample_type, wrong):
     assert_gives(path := write_cnt(tmp_path / "a.cnt", VOLTS, NAMES, RATE, sample_type, []), VOLTS, 0, 30)
     with pytest.raises(ValueError, match="--sample-format"):
         open_cnt(path, wrong)
+
+
+def test_a_place_on_a_cnt_files_screen_does_not_make_a_channel_eeg(tmp_path):
+    raw = open_eeg(write_cnt(tmp_path / "a.cnt", VOLTS, [*NAMES[:3], "VEO"], RATE, "<i2", []))
+    with pytest.raises(ValueError, match=r"no position.*VEO"):
+        place_channels([raw.info])
 
 
 def test_egi_raw(tmp_path):

@@ -17,7 +17,7 @@ from tfga_nb.recordings.trial import Trial
 from tfga_nb.signals.eeg import as_raw
 from tfga_nb.signals.electrodes import Montage, load_montage, match_channels, plain_name, plugs_among
 from tfga_nb.signals.markers import CODE_CHANNEL
-from tfga_nb.signals.raw import unreadable
+from tfga_nb.signals.raw import reading
 from tfga_nb.signals.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def read_positions(path: Path) -> dict[str, Any]:
 
         return mne.channels.read_dig_captrak(path).get_positions()["ch_pos"]
     if ending not in (".tsv", ".ced"):
-        return mne.channels.read_custom_montage(path, verbose="error").get_positions()["ch_pos"]
+        return mne.channels.read_custom_montage(path).get_positions()["ch_pos"]
     table = pd.read_csv(io.StringIO(read_text(path)), sep="\t", index_col=False, dtype=str).rename(columns=str.strip)
     table = table[["labels", "X", "Y", "Z"]] if ending == ".ced" else table.iloc[:, :4]
     table = table.set_index(table.columns[0]).apply(pd.to_numeric, errors="coerce").dropna()
@@ -64,11 +64,9 @@ def named_montage(name: str) -> Montage:
     """A standard montage, or one from a file of electrode positions in any unit."""
     if not Path(name).is_file():
         return load_montage(name)
-    try:
+    with reading(name, "electrode positions"):
         positions = read_positions(Path(name))
         montage = centred_montage(list(positions), np.array(list(positions.values())))
-    except Exception as error:  # each format's reader fails in its own way
-        raise unreadable(name, error, "electrode positions", "a table of name, x, y and z as .tsv") from error
     radius = np.median(np.linalg.norm(montage.positions, axis=1))
     return montage if 0.05 < radius < 0.15 else Montage.of(montage.names, np.array(montage.positions) * 0.095 / radius)
 

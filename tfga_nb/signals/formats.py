@@ -1,9 +1,7 @@
 """Choose the reader for an EEG file, with the settings that files from laboratories need."""
 
-import io
 import re
 from collections.abc import Callable
-from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +9,8 @@ import numpy as np
 
 from tfga_nb.base.files import PathLike, existing_file
 from tfga_nb.signals.breaks import note_text, on_the_clock
-from tfga_nb.signals.raw import Raw, unreadable
+from tfga_nb.signals.electrodes import load_montage, plain_name
+from tfga_nb.signals.raw import Raw, reading
 from tfga_nb.signals.streamed import read_headset_table, read_xdf
 
 HEADER_ENDINGS = {".eeg": [".vhdr"], ".vmrk": [".vhdr"], ".dat": [".vhdr", ".dap"], ".fdt": [".set"]}
@@ -27,11 +26,8 @@ def read_file(source: PathLike, sample_format: str = "auto") -> Raw:
     readers = {".edf": read_edf, ".bdf": read_edf, ".vhdr": read_brainvision, ".xdf": read_xdf}
     readers |= {".cnt": partial(read_cnt, sample_format=sample_format)}
     readers |= {".raw": mne.io.read_raw_egi, ".csv": read_headset_table, ".txt": read_headset_table}
-    try:
-        with mne.use_log_level("error"), redirect_stdout(io.StringIO()):  # some readers chat
-            return readers.get(path.suffix.lower(), mne.io.read_raw)(path)
-    except Exception as error:  # each format's reader fails in its own way
-        raise unreadable(path, error) from error
+    with reading(path):
+        return readers.get(path.suffix.lower(), mne.io.read_raw)(path)
 
 
 def read_edf(path: Path) -> Raw:
@@ -72,7 +68,10 @@ def read_cnt(path: Path, sample_format: str) -> Raw:
     if step < 2**13 if sample_format == "int16" else sample_format == "int32" and step > 2**19:
         raise ValueError(f"its samples are not {sample_format}; leave out --sample-format")
     width = ("int16" if step > 2**16 else "int32") if sample_format == "auto" else sample_format
-    return wide if width == "int32" else mne.io.read_raw_cnt(path, data_format=width, **settings)
+    raw = wide if width == "int32" else mne.io.read_raw_cnt(path, data_format=width, **settings)
+    # Its positions are a layout on the screen, in which eye channels have a place too. Names are better, if known.
+    known = set(map(plain_name, raw.ch_names)) & set(map(plain_name, load_montage("spherical_1005").names))
+    return raw.set_montage(None) if 2 * len(known) > len(raw.ch_names) else raw
 
 
 def open_cnt(path: PathLike, sample_format: str = "auto") -> Raw:
