@@ -16,10 +16,8 @@ from tfga_nb.recordings.datasets import open_dataset
 from tfga_nb.recordings.datasets.download import unpack
 from tfga_nb.recordings.datasets.fetch import fetch
 from tfga_nb.recordings.datasets.layout import Download
-from tfga_nb.recordings.datasets.voices import name_voices
 from tfga_nb.recordings.simulate import simulate_trials
 from tfga_nb.reproduce import sgad
-from tfga_nb.signals.audio import write_audio
 
 
 def test_cocktail_party_takes_nothing_from_the_records_other_experiments(tmp_path):
@@ -52,23 +50,13 @@ def test_kul_from_before_its_correction_is_pointed_out(tmp_path, caplog, year, o
     assert ("70 ms" in caplog.text) == old
 
 
-def test_most_tracks_of_one_talker_get_one_name_at_any_level(real_speech, tmp_path):
-    tracks = [tmp_path / f"{name}_{part}.wav" for name in real_speech for part in range(2)]
-    for number, track in enumerate(tracks):
-        speech = real_speech[track.stem[:-2]]
-        write_audio(track, speech[-960_000:] / 4 if number % 2 else speech[:960_000], 16_000)
-    names = list(name_voices(tracks).values())
-    assert np.equal(names[::2], names[1::2]).sum() >= 4 and len(set(names[::2])) >= 5  # of six, as the manual says
-
-
-def test_ms_aasd_names_its_voices_by_their_sound_unless_a_table_does(tmp_path):
+def test_ms_aasd_takes_its_voices_from_a_table_and_never_guesses(tmp_path):
     def voices():
         (opener,) = open_dataset("ms-aasd", tmp_path, keys="female=7,male=8", first_code=101).openers
         return [row.voices for row in opener().rows]
 
     miniatures.write_ms_aasd(tmp_path)
-    miniatures.write_voice(tmp_path / "Male_wav" / "male_003.wav", [300], 60, 59.5)
-    assert voices() == [("male_001", "female_001"), ("male_003", "female_001")]
+    assert voices() == [None, None]
     (tmp_path / "voices.csv").write_text("file;voice\nmale_001.wav;A\nmale_003.wav;A\nfemale_001.wav;B\n")
     with pytest.raises(ValueError, match="no voice for female_003"):
         voices()

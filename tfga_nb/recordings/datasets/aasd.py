@@ -2,6 +2,7 @@
 Talker `a` is the left ear in AASD, and the man in MS-AASD."""
 
 import itertools
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -10,14 +11,16 @@ from functools import cache, partial
 from pathlib import Path
 
 from tfga_nb.base.files import PathLike
-from tfga_nb.recordings.datasets.layout import MASTOIDS, Download, as_numbers, select
-from tfga_nb.recordings.datasets.voices import track_voices
+from tfga_nb.recordings.datasets.layout import MASTOIDS, Download, as_numbers, read_columns, select
 from tfga_nb.recordings.placement import default_recipe, place_channels
 from tfga_nb.recordings.recording import Dataset, Recording, Row, read_talkers
 from tfga_nb.signals.audio import read_audio, resample
 from tfga_nb.signals.eeg import Alignment, fit_length
 from tfga_nb.signals.formats import open_cnt
-from tfga_nb.signals.markers import Raw, find_markers
+from tfga_nb.signals.markers import find_markers
+from tfga_nb.signals.raw import Raw
+
+log = logging.getLogger(__name__)
 
 TRIAL_SECONDS, STIMULI = 60, 60
 NOT_SCALP = ("HEO*", "VEO*", "EMG", "EKG", "Trigger", "CB1", "CB2")
@@ -118,6 +121,18 @@ def check_pairing(male: Path, female: Path, mixture: Path) -> None:
         )
 
 
+def track_voices(download: Download) -> dict[str, str]:
+    """The talker of each track, as a `voices.csv` beside them says. A guess could leak one into a test."""
+    for path in download.files.get("voices.csv", []):
+        table = read_columns(path, ["file", "voice"], "give each track's file name and its talker").dropna()
+        voices = {str(file).lower(): str(voice) for file, voice in zip(table["file"], table["voice"], strict=True)}
+        if unnamed := sorted(set(filter(re.compile(r"(fe)?male_\d+\.wav").fullmatch, download.files)) - set(voices)):
+            raise ValueError(f"{path} names no voice for {unnamed[0]}; add a row for every track.")
+        return voices
+    log.info("MS-AASD does not name its talkers. To hold them out, add a voices.csv with the columns file and voice.")
+    return {}
+
+
 def open_ms_aasd(
     download: Download,
     sample_format: str,
@@ -134,9 +149,8 @@ def open_ms_aasd(
     for row, male, female in zip(rows, files, files, strict=True):
         for mixture in download.files.get(f"mixed_{row.story}.wav", []):
             check_pairing(male, female, mixture)
-        complete.append(
-            replace(row, audio=(male, female), voices=(voices[male.name.lower()], voices[female.name.lower()]))
-        )
+        named = (voices[male.name.lower()], voices[female.name.lower()]) if voices else None
+        complete.append(replace(row, audio=(male, female), voices=named))
     return Recording(raw, (path,), complete)
 
 
