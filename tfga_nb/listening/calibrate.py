@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
+from scipy import ndimage, stats
 from tqdm.auto import tqdm
 
 from tfga_nb.attention.linear_decoder import LinearDecoder
@@ -35,7 +35,7 @@ def usable_stretches(trial: Trial, recipe: Recipe, cleaning: NDArray[Any] | None
     envelopes = CausalFilter(2, trial.eeg_rate_hz).push(trial.envelopes(), mark_gaps=False)
     labels = labels_at(trial.attended, trial.eeg_rate_hz, DECODER_RATE_HZ, eeg.shape[1])
     envelopes = np.where(labels == 1, envelopes[::-1], envelopes)
-    present = np.isfinite(eeg).any(axis=0)
+    present: Any = np.isfinite(eeg).any(axis=0)
     envelopes *= present  # a gap of under a second stays in as zeros, and so does not cut its stretch in two
     bridged = present | ndimage.binary_closing(present, np.ones(DECODER_RATE_HZ))
     runs = ndimage.find_objects(ndimage.label((labels >= 0) & bridged)[0])
@@ -68,8 +68,10 @@ def refuse_swapped_labels(
         signals = held_out_signals(decoder, stretches, talker=1)
     ends = np.cumsum([sum(eeg.shape[1] for eeg, _ in own) for own in by_trial.values()])
     leads = lead_of_the_attended(np.split(signals, ends[:-1], axis=1))
-    names = [trial.name for trial, lead in zip(by_trial, leads, strict=True) if lead < (0 if mostly else -3)]
-    if names and (mostly or diagnosis.tracks):
+    names = [trial.name for trial, lead in zip(by_trial, leads, strict=True) if lead < (0 if mostly else -1.5)]
+    # Both bars allow for a listener who favours neither talker; one who attends as told stays far from them.
+    some = leads.min() < -3 or np.sum(leads[leads < 0] ** 2) > stats.chi2.isf(0.02, len(leads) / 2 + 1)
+    if names and (mostly or (some and diagnosis.tracks)):
         raise ValueError(
             f"The labels look swapped: the EEG follows the talker marked as ignored in {len(names)} of {len(leads)} "
             f"trials ({', '.join(names)}); check 'attended' and the order of the talkers, or leave those trials out."
