@@ -19,5 +19,5 @@ def draw(scores: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(7, 3.4), layout="constrained")
     axis = figure.subplots()
     draw_measured(axis, scores, "si_sdr_improvement")
-    axis.set_xlabel("Quoted from the paper, on real EEG: the score rises, and is best at depth 6.", style="italic")
+    axis.set_xlabel("MossFormer2 blocks")
     return figure

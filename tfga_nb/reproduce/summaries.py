@@ -31,7 +31,7 @@ def score_table(scores: pd.DataFrame, columns: Sequence[str] = ("si_sdr", "stoi"
     table = pd.DataFrame({name: spread(scores, name).apply(plus_minus, axis=1) for name in columns})
     table.insert(1, "seeds", spread(scores, columns[0]).apply(lambda row: "{2:.2f} to {3:.2f}".format(*row), axis=1))
     right = scores.pivot_table("right_talker", "model", "eeg").reindex(columns=[OWN, "other_moment"])
-    table[["right talker", "with other EEG"]] = right.loc[table.index].map("{:.0%}".format)
+    table[["right talker", "EEG of another moment"]] = right.loc[table.index].map("{:.0%}".format)
     return table.rename_axis(columns=scores["data"].iloc[0])
 
 

@@ -27,5 +27,5 @@ def draw(scores: pd.DataFrame) -> Figure:
     axis, own = figure.subplots(), scores[scores["eeg"] == OWN]
     seaborn.violinplot(own, x="model", y="si_sdr_improvement", color="0.88", inner="quart", cut=0, ax=axis)
     draw_measured(axis, scores, "si_sdr_improvement")
-    axis.set_xlabel("Quoted from the paper, on real EEG: MossFormer2 is highest and varies least.", style="italic")
+    axis.set_xlabel("separator")
     return figure
