@@ -40,6 +40,7 @@ def metadata(path):
 @torch.no_grad()
 def assert_agrees_at_other_sizes(path, model):
     session, channels = onnxruntime.InferenceSession(path), len(model.recipe.montage.names)
+    torch.manual_seed(0)
     for batch, seconds in [(1, 0.1), (4, 0.32), (1, 1.0), (1, 9.37)]:
         mixture, eeg = torch.randn(batch, round(16_000 * seconds)), torch.randn(batch, channels, round(128 * seconds))
         [estimate] = session.run(["estimate"], {"mixture": mixture.numpy(), "eeg": eeg.numpy()})

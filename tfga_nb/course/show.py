@@ -16,6 +16,7 @@ import soundfile
 import torch
 from IPython.display import HTML, Image, display
 from matplotlib import pyplot
+from matplotlib.rcsetup import cycler
 from numpy.typing import ArrayLike, NDArray
 
 from tfga_nb.signals.electrodes import Montage
@@ -28,7 +29,7 @@ def set_up() -> None:
     torch.manual_seed(0)
     torch.set_printoptions(precision=2, sci_mode=False, linewidth=110)
     np.set_printoptions(precision=2, suppress=True, linewidth=110)
-    colours = pyplot.cycler(color=["#2563b0", "#d9660b", "#17846a", "#7b4fb5", "#c23a4b", "#6b7280"])
+    colours = cycler(color=["#2563b0", "#d9660b", "#17846a", "#7b4fb5", "#c23a4b", "#6b7280"])
     style: Any = {"figure.figsize": (8.5, 2.8), "figure.constrained_layout.use": True, "axes.prop_cycle": colours}
     pyplot.rcParams.update(style | {"axes.spines.top": False, "axes.spines.right": False, "axes.titlesize": 11})
     # The notebooks say once, in words, that their EEG is simulated.
