@@ -1,5 +1,7 @@
 """What the manual concludes from the tables in `data/results`."""
 
+from pathlib import Path
+
 from tfga_nb.attention.steering import DEFAULT_RULE
 from tfga_nb.base.tables import read_results
 from tfga_nb.reproduce import audit, follow, layers
@@ -36,9 +38,12 @@ def test_the_default_rule_beats_single_windows():
     assert gains[DEFAULT_RULE] > gains["wd"]
 
 
-def test_sgad_is_nowhere_shown_to_be_worse_than_the_moving_average():
-    upper_ends = read_results("sgad_summary").query("model == 'SGAD'")["f1_over_ebd_at_equal_sdl_high"]
-    assert len(upper_ends) == 25 and (upper_ends >= 0).all()
+def test_the_manual_counts_sgads_leads_and_losses_as_measured():
+    rows = read_results("sgad_summary").query("model == 'SGAD' and decoder != 'none'")
+    page = " ".join((Path(__file__).parent.parent / "docs" / "attention.md").read_text(encoding="utf-8").split())
+    for column, rival in [("f1_over_ebd_at_equal_sdl", "EBD"), ("f1_over_hmm", "the Markov model")]:
+        above, below = (rows[f"{column}_low"] > 0).sum(), (rows[f"{column}_high"] < 0).sum()
+        assert f"gainst {rival}, {above} of the {len(rows)} intervals lie above zero and {below} below" in page
 
 
 def test_longer_windows_of_real_eeg_are_right_more_often():
