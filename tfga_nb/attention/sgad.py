@@ -20,7 +20,7 @@ from .learned_rule import LearnedRule, fit_rule
 from .margins import Evidence, stamps
 from .rules import Decision
 
-# %% ../../nbs/course/15_sgad.ipynb #5518eec5
+# %% ../../nbs/course/15_sgad.ipynb #793a352b
 def adaptive_gate(switch: Tensor, slope: Tensor, bias: Tensor) -> Tensor:
     """The share of the past to keep. It falls as the probability of a switch rises."""
     return torch.sigmoid(bias - F.softplus(slope) * switch).clamp(0.05, 0.95)
@@ -28,9 +28,9 @@ def adaptive_gate(switch: Tensor, slope: Tensor, bias: Tensor) -> Tensor:
 
 def recursive_update(gates: Tensor, margins: Tensor, previous: Tensor) -> Tensor:
     """The gated moving average over `(batch, windows)`, going on from `(batch,)`."""
-    admitted, smoothed = (1 - gates) * margins, []
-    for gate, new in zip(gates.unbind(dim=1), admitted.unbind(dim=1), strict=True):
-        previous = gate * previous + new
+    smoothed = []
+    for gate, margin in zip(gates.unbind(dim=1), margins.unbind(dim=1), strict=True):
+        previous = torch.lerp(margin, previous, gate)  # gate * previous + (1 - gate) * margin
         smoothed.append(previous)
     return torch.stack(smoothed, dim=1)
 
