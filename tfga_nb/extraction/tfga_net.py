@@ -16,9 +16,9 @@ from .sizes import Sizes
 from .speech_codec import SpeechCodec, apply_mask, band_strengths
 from ..signals.recipe import Recipe
 
-# %% ../../nbs/course/12_tfga_net.ipynb #ad366b4d
+# %% ../../nbs/course/12_tfga_net.ipynb #48b3a151
 class TFGANet(Extractor):
-    """From a `(batch, samples)` mixture and prepared `(batch, channels, eeg_samples)` EEG to the attended talker."""
+    """From a `(batch, samples)` mixture and prepared `(batch, channels, samples)` EEG to one talker."""
 
     def __init__(
         self, sizes: Sizes, recipe: Recipe, audio_rate_hz: int = 16_000, eeg_encoder: nn.Module | None = None
