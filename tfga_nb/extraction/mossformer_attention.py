@@ -48,7 +48,7 @@ def position_code(x: Tensor) -> Tensor:
     angles = position_angles(x.shape[1], x.shape[2] // 2, x.device)
     return torch.cat([angles.sin(), angles.cos()], dim=-1).to(x.dtype)
 
-# %% ../../nbs/course/10_attention.ipynb #938079cd
+# %% ../../nbs/course/10_attention.ipynb #d529f398
 def scale_norm(x: Tensor, gain: Tensor) -> Tensor:
     """Scale each frame of `(..., width)` to a root mean square of `gain`."""
     mean_square = torch.linalg.vecdot(x, x)[..., None] / x.shape[-1]
@@ -66,12 +66,13 @@ class ConvUnit(nn.Module):
         self.taps = random_taps(width_out, 17)
         self.dropout = Dropout(dropout)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def norm(self, x: Tensor) -> Tensor:
         if self.offset is None:
-            x = scale_norm(x, self.gain)
-        else:
-            x = F.layer_norm(x, x.shape[-1:], self.gain, self.offset)
-        h = F.silu(self.linear(x))
+            return scale_norm(x, self.gain)
+        return F.layer_norm(x, x.shape[-1:], self.gain, self.offset)
+
+    def forward(self, x: Tensor) -> Tensor:
+        h = F.silu(self.linear(self.norm(x)))
         return self.dropout(plus_depthwise(h, self.taps))  # h + depthwise(h, taps), in one pass
 
 # %% ../../nbs/course/10_attention.ipynb #09ffd621
