@@ -73,6 +73,6 @@ def test_the_requirements_are_what_the_package_and_its_notebooks_import():
     sources = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
     sources += [path.read_text("utf-8") for path in MODULES]
     used = {name.split(".")[0] for source in sources for name in imported(source, "tfga_nb.any")}
-    used -= {*sys.stdlib_module_names, "tfga_nb"}
+    used -= {*sys.stdlib_module_names, "tfga_nb", "miniatures"}
     assert used - required == {"IPython", "ipywidgets", "transformers"}  # the kernel's own, and two extras
     assert required - used == {"scikit-learn", "onnx", "onnxscript", "tensorboardX"}  # for MNE, torch and Lightning

@@ -11,9 +11,10 @@ from tfga_nb.attention.steering import DEFAULT_RULE, RULES
 from tfga_nb.base.tables import read_results
 from tfga_nb.recordings.simulate import simulate_trials
 from tfga_nb.recordings.table import write_table
-from tfga_nb.reproduce import audit, comparison, experiments, follow, sgad, sgad_real, table1, table2
+from tfga_nb.reproduce import audit, comparison, experiments, follow, sgad, sgad_real
 from tfga_nb.reproduce.comparison import SMALL_FAMILIES, ModelComparison
 from tfga_nb.reproduce.cost import estimate_comparison, kept_bytes, learning_curves
+from tfga_nb.reproduce.summaries import quoted_table
 from tfga_nb.training.steering import fixed_rules
 
 SMALL_PLAN = comparison.small_plan
@@ -80,7 +81,7 @@ def test_the_estimate_of_a_run_has_its_steps_and_room_for_its_weights(small):
     assert row["steps"] == 1 and row["at_least_gb"] > 4 * weights_gb
 
 
-@pytest.mark.parametrize(("name", "quoted"), [("table1", table1.QUOTED_TABLE_1), ("table2", table2.QUOTED_TABLE_2)])
+@pytest.mark.parametrize(("name", "quoted"), [("table1", quoted_table(1)), ("table2", quoted_table(2))])
 def test_a_table_on_your_data_has_the_quoted_models_that_are_built(tfga, monkeypatch, data, tmp_path, name, quoted):
     monkeypatch.setattr(comparison, "PRESETS", SMALL_FAMILIES)
     options = "--steps", 1, "--protocol", "loto", "--audio-rate", 16_000, "--devices", 1, "--nodes", 1

@@ -66,9 +66,7 @@ class Evidence:
 def gaussian_evidence(attended: Sequence[NDArray[Any]], rate_hz: float, accuracy: float, seed: int = 0) -> Evidence:
     """Margins whose sign is right with this probability, away from switches. Overlapping windows share noise."""
     rng, size = np.random.default_rng(seed), float(torch.special.ndtri(torch.tensor(accuracy)))
-    noisy = [
-        size * (2.0 * labels - 1) + rng.normal(0, (rate_hz * DECISION_WINDOW_SECONDS) ** 0.5, len(labels))
-        for labels in attended
-    ]
+    spread = (rate_hz * DECISION_WINDOW_SECONDS) ** 0.5  # of a sample, so that a window's mean has 1
+    noisy = [size * (2.0 * labels - 1) + rng.normal(0, spread, len(labels)) for labels in attended]
     margins = [windows(torch.tensor(samples), rate_hz).mean(dim=-1) for samples in noisy]
     return Evidence.of([Decoded(margin, torch.zeros(len(margin), 0)) for margin in margins], attended, rate_hz)

@@ -139,9 +139,8 @@ class SteadyWindows:
         self.cuts = [self.decoder.cut(trial.eeg, trial.streams) for trial in self.trials]
         self.index = []
         for number, trial in enumerate(self.trials):
-            low, high = windows(torch.tensor(trial.attended), self.decoder.rate_hz)[
-                : len(self.cuts[number][0])
-            ].aminmax(dim=1)
+            labels = windows(torch.tensor(trial.attended), self.decoder.rate_hz)
+            low, high = labels[: len(self.cuts[number][0])].aminmax(dim=1)
             self.index += [(number, at, int(low[at])) for at in np.flatnonzero((low == high) & (low >= 0)).tolist()]
         if not self.index:
             raise ValueError("No window has a known attended talker; check the labels.")
@@ -172,9 +171,8 @@ def pretrain(
     """Train `decoder`, keep its best weights on `valid`, freeze it, and return the history. A `folder` resumes."""
     batches, held_out = SteadyWindows(decoder, train, batch, seed), SteadyWindows(decoder, valid, 512, seed)(0)
     steps = max(round(epochs * len(batches.index) / batch), 1)
-    schedule = FitSchedule(
-        steps, steps_per_round=-(-steps // max(round(epochs), 4)), learning_rate=8e-3, weight_decay=1e-4, seed=seed
-    )
+    per_round = -(-steps // max(round(epochs), 4))
+    schedule = FitSchedule(steps, steps_per_round=per_round, learning_rate=8e-3, weight_decay=1e-4, seed=seed)
     objective = Objective(batches, margin_loss, lambda model: -float(margin_loss(model, held_out)))
     history = fit(decoder, objective, schedule, folder)
     decoder.requires_grad_(False)

@@ -26,14 +26,11 @@ def envelope_features(audio: Array, rate_hz: int) -> Array:
 
 def mel_features(audio: Array, rate_hz: int) -> Array:
     at_16k = torch.tensor(resample(audio, rate_hz, 16_000))
-    spectrum = torch.stft(
-        at_16k, 1_000, 16_000 // DECODER_RATE_HZ, window=torch.hann_window(1_000), return_complex=True
-    )
+    hop, frames = 16_000 // DECODER_RATE_HZ, round(len(audio) / rate_hz * DECODER_RATE_HZ)
+    spectrum = torch.stft(at_16k, 1_000, hop, window=torch.hann_window(1_000), return_complex=True)[:, :frames]
     mels = 2595 * np.log10(1 + np.linspace(0, 8_000, len(spectrum)) / 700)
     triangles = np.maximum(1 - np.abs(mels / mels[-1] * (MEL_BANDS + 1) - np.arange(1, MEL_BANDS + 1)[:, None]), 0)
-    return (triangles.astype(np.float32) @ spectrum.abs().numpy())[
-        :, : round(len(audio) / rate_hz * DECODER_RATE_HZ)
-    ] ** 0.6
+    return (triangles.astype(np.float32) @ spectrum.abs().numpy()) ** 0.6
 
 
 WAV2VEC = "facebook/wav2vec2-base-960h"

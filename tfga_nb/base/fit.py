@@ -87,13 +87,8 @@ class _Learner(lightning.LightningModule):
         self, model: nn.Module, objective: Objective, schedule: FitSchedule, folder: Path, workers: int
     ) -> None:
         super().__init__()
-        self.model, self.objective, self.schedule, self.folder, self.workers = (
-            model,
-            objective,
-            schedule,
-            folder,
-            workers,
-        )
+        self.model, self.objective, self.schedule = model, objective, schedule
+        self.folder, self.workers = folder, workers
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
         self.losses: list[Tensor] = []

@@ -79,12 +79,7 @@ def prepare_command(
 
     lists = {"exclude": exclude, "reference": reference, "listeners": listeners, "trials": trials}
     options = {name: split_commas(values) for name, values in lists.items()}
-    others = {
-        "montage": montage,
-        "audio": audio,
-        "keys": keys,
-        "first_code": first_code,
-        "sample_format": sample_format,
-    }
+    others = {"montage": montage, "audio": audio, "keys": keys, "first_code": first_code}
+    others["sample_format"] = sample_format
     given: dict[str, Any] = {name: value for name, value in {**options, **others}.items() if value}
     prepare(open_dataset(kind, source, mains_hz=mains, clean=clean, **given), out, audio_rate, workers)

@@ -66,7 +66,6 @@ def check(
             outcome = f"{type(error).__name__}: {error}"
         names = [*inspect.signature(answer).parameters, *["(one more)"] * len(arguments)]
         given = "".join(f"\n  {name} = {_shown(value)}" for name, value in zip(names, arguments, strict=False))
-        return print(
-            f"Wrong on case {number} of {len(inputs)}.{given}\nExpected: {_shown(wanted)}\nGot:      {outcome}"
-        )
+        print(f"Wrong on case {number} of {len(inputs)}.{given}")
+        return print(f"Expected: {_shown(wanted)}\nGot:      {outcome}")
     print(f"Right on all {len(inputs)} cases.")

@@ -49,12 +49,10 @@ def score_estimates(
     (mixture, target, ignored), rows = audio, []
     for eeg, estimate in estimates.items():
         wanted = {**settings, "perceptual": settings["perceptual"] and eeg == OWN}
-        right = (
-            float(si_sdr(estimate, target) > si_sdr(estimate, ignored)) if target.any() and ignored.any() else np.nan
-        )
-        rows.append(
-            {**names, "eeg": eeg, "right_talker": right, **score_segment(estimate, target, mixture=mixture, **wanted)}
-        )
+        row = {**names, "eeg": eeg, "right_talker": np.nan}
+        if target.any() and ignored.any():
+            row["right_talker"] = float(si_sdr(estimate, target) > si_sdr(estimate, ignored))
+        rows.append(row | score_segment(estimate, target, mixture=mixture, **wanted))
     return rows
 
 

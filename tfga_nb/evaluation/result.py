@@ -61,11 +61,8 @@ class Evaluation:
 
     def __repr__(self) -> str:
         summary = self.summary()
-        rows = {
-            "all": summary,
-            **summary["listeners"],
-            **{f"control: {name}": row for name, row in summary["controls"].items()},
-        }
+        controls = {f"control: {name}": row for name, row in summary["controls"].items()}
+        rows = {"all": summary, **summary["listeners"], **controls}
         columns = [*summary["missing"], "si_sdr_improvement_when_right", "segments"]
         table = pd.DataFrame([[row.get(name) for name in columns] for row in rows.values()], list(rows), columns, float)
         table.columns = [name.replace("si_sdr_improvement", "si_sdri") for name in columns]
@@ -75,8 +72,6 @@ class Evaluation:
         ]
         for name, bounds in summary["intervals"].items():
             if bounds["low"] is not None:
-                lines.append(
-                    f"95% interval of {name} over {bounds['over']}: {bounds['low']:.2f} to {bounds['high']:.2f}"
-                )
+                lines.append("95% interval of {} over {over}: {low:.2f} to {high:.2f}".format(name, **bounds))
         lines += [f"{name} is missing for {count} segments." for name, count in summary["missing"].items() if count]
         return "\n".join([*lines, summary["verdict"]])

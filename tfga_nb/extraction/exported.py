@@ -36,10 +36,8 @@ class ExportedModel(nn.Module):
     def __init__(self, stored: Stored) -> None:
         super().__init__()
         self.session, about = stored.session, stored.settings
-        self.audio_rate_hz, self.trained_on_simulated_eeg = (
-            about["audio_rate_hz"],
-            about.get("trained_on_simulated_eeg"),
-        )
+        self.audio_rate_hz = about["audio_rate_hz"]
+        self.trained_on_simulated_eeg = about.get("trained_on_simulated_eeg")
         self.sizes = Sizes.from_json(about["sizes"]) if "sizes" in about else None
         self.recipe = Recipe.from_json(about["preprocessing"]) if "preprocessing" in about else None
 

@@ -79,7 +79,5 @@ def preset_sizes(name: str, **changes: Any) -> Sizes:
     """The preset's sizes, with single ones replaced: those of its stack too."""
     if name not in PRESETS:
         raise ValueError(f"There is no preset {name!r}; choose from {', '.join(PRESETS)}.")
-    stack = replace(
-        PRESETS[name].stack, **{size: changes.pop(size) for size in asdict(StackSizes()) if size in changes}
-    )
-    return replace(PRESETS[name], **{"stack": stack, **changes})
+    of_stack = {size: changes.pop(size) for size in asdict(StackSizes()) if size in changes}
+    return replace(PRESETS[name], **{"stack": replace(PRESETS[name].stack, **of_stack), **changes})

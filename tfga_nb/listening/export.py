@@ -34,15 +34,13 @@ EXAMPLE_SIZES = [(2, 4.5), (1, 0.7), (3, 1.9)]  # batch and seconds
 
 def export_network(model: Any, path: PathLike) -> float:
     examples = [[0.05 * torch.randn(batch, round(seconds * model.audio_rate_hz))] for batch, seconds in EXAMPLE_SIZES]
-    axes = {"mixture": "batch samples"}
+    axes, about = {"mixture": "batch samples"}, describe_model(model)
     if isinstance(model, Separator):
-        return write_onnx(
-            path, model, examples, Ports(axes, ["streams"]), Separator.FORMAT.stamp(describe_model(model))
-        )
+        return write_onnx(path, model, examples, Ports(axes, ["streams"]), Separator.FORMAT.stamp(about))
     for example, (batch, seconds) in zip(examples, EXAMPLE_SIZES, strict=True):
         example.append(torch.randn(batch, len(model.recipe.montage.names), round(seconds * model.recipe.rate_hz)))
     axes["eeg"] = "batch _ eeg_samples"
-    return write_onnx(path, model, examples, Ports(axes, ["estimate"]), MODEL_FORMAT.stamp(describe_model(model)))
+    return write_onnx(path, model, examples, Ports(axes, ["estimate"]), MODEL_FORMAT.stamp(about))
 
 
 class Reconstructor(nn.Conv1d):
@@ -57,9 +55,7 @@ class Reconstructor(nn.Conv1d):
 
 
 def export_linear(weights: NDArray[Any], path: PathLike, description: str) -> float:
-    examples = [
-        [torch.randn(batch, weights.shape[1], round(seconds * DECODER_RATE_HZ))] for batch, seconds in EXAMPLE_SIZES
-    ]
+    examples = [[torch.randn(batch, weights.shape[1], round(32 * seconds))] for batch, seconds in EXAMPLE_SIZES]
     axes = {"eeg": "batch _ eeg_samples"}
     return write_onnx(path, Reconstructor(weights).eval(), examples, Ports(axes, ["reconstruction"]), description)
 
@@ -68,12 +64,8 @@ def export_calibration(decoder: Calibration, path: PathLike) -> float:
     """The graph includes the cleaning. The description holds the whole calibration, so `follow` can open the file."""
     settings, arrays = decoder.to_stored()
     steps = {"reference": decoder.recipe.reference, "causal_band_hz": BAND_HZ, "butterworth_orders": ORDERS}
-    about = describe_eeg(decoder.recipe) | {
-        "eeg_rate_hz": DECODER_RATE_HZ,
-        "preprocessing": steps,
-        "settings": settings,
-    }
-    about["arrays"] = {name: array.tolist() for name, array in arrays.items()}
+    about = {**describe_eeg(decoder.recipe), "eeg_rate_hz": DECODER_RATE_HZ, "preprocessing": steps}
+    about |= {"settings": settings, "arrays": {name: array.tolist() for name, array in arrays.items()}}
     weights = decoder.weights if decoder.cleaning is None else decoder.weights @ decoder.cleaning
     return export_linear(weights, path, Calibration.FORMAT.stamp(about))
 

@@ -35,9 +35,8 @@ def audit(
             settings = {"data": simulated_label(speech), "tracking": tracking, "protocol": protocol}
             plan = replace(small_plan(steps or AUDIT_STEPS), two_stage=two_stage)
             splits = make_splits(trials, protocol)  # each seed takes another fold, and so other test listeners
-            scores = ModelComparison(splits[seed % len(splits)], plan, SMALL_FAMILIES, out, settings).run(
-                "TFGA-Net", seed, perceptual=False
-            )
+            comparison = ModelComparison(splits[seed % len(splits)], plan, SMALL_FAMILIES, out, settings)
+            scores = comparison.run("TFGA-Net", seed, perceptual=False)
             tables.append(scores.assign(model="two-stage" if two_stage else "end to end"))
         shipped = evaluate(trials[::6], "demo", seconds=4, perceptual=False).scores
         tables.append(shipped.assign(model="demo", seed=0, **{**settings, "protocol": "loso"}))
@@ -54,10 +53,9 @@ def summary(scores: pd.DataFrame) -> pd.DataFrame:
     seeds = own.groupby([*AUDIT_COLUMNS, "seed"])["right_talker"].mean().groupby(AUDIT_COLUMNS)
     table.insert(1, "seeds", seeds.agg(lambda shares: f"{shares.min():.0%} to {shares.max():.0%}"))
     table["gain"] = own.groupby(AUDIT_COLUMNS)["si_sdr_improvement"].mean().round(1)
-    verdicts = {key: Evaluation(rows, "", 4).verdict() for key, rows in scores.groupby(AUDIT_COLUMNS)}
-    table["follows"] = [
-        "yes" if verdicts[key].startswith("The model follows") else "no evidence" for key in table.index
-    ]
+    for key, rows in scores.groupby(AUDIT_COLUMNS):
+        follows = Evaluation(rows, "", 4).verdict().startswith("The model follows")
+        table.loc[key, "follows"] = "yes" if follows else "no evidence"
     return table.rename(index=AUDIT_PROTOCOLS).rename_axis(columns=scores["data"].iloc[0])
 
 

@@ -99,9 +99,8 @@ class ModelComparison:
     ) -> Self:
         made = simulate_trials(longest_talkers(load_speech(speech), 2), SMALL_TRACKING, listeners, 16, seconds=16)
         settings = {"data": simulated_label(speech), "tracking": SMALL_TRACKING, "protocol": "loao"}
-        return cls(
-            make_splits(load_trials(made, Recipe()))[0], small_plan(steps or SMALL_STEPS), SMALL_FAMILIES, out, settings
-        )
+        split = make_splits(load_trials(made, Recipe()))[0]
+        return cls(split, small_plan(steps or SMALL_STEPS), SMALL_FAMILIES, out, settings)
 
     @classmethod
     def recorded(
@@ -161,9 +160,8 @@ class ModelComparison:
     def compare(self, names: Sequence[str], seeds: int = 2, perceptual: bool = True) -> pd.DataFrame:
         """The runs of several models, with seeds from 0."""
         jobs = [(name, seed) for seed in range(seeds) for name in names if not (seed and name == "Mixture")]
-        return pd.concat(
-            [self.run(name, seed, perceptual) for name, seed in tqdm(jobs, "Runs", delay=2)], ignore_index=True
-        )
+        runs = [self.run(name, seed, perceptual) for name, seed in tqdm(jobs, "Runs", delay=2)]
+        return pd.concat(runs, ignore_index=True)
 
 
 def simulated_label(speech: PathLike | None) -> str:

@@ -51,14 +51,8 @@ def estimate_comparison(comparison: ModelComparison, names: Sequence[str]) -> pd
     """A row for one run of each model."""
     drawn = PlannedBatches(TrialSegments(comparison.split.train, comparison.audio_rate_hz), comparison.plan)(0, 0)
     batch = Segment(*(part.to(best_device()) for part in drawn))
-    rows = [
-        estimate(
-            comparison.set_up(name)[0],
-            lambda model: comparison.plan.loss(model, batch, 0),
-            comparison.plan.schedule.steps,
-        )
-        for name in names
-    ]
+    plan, models = comparison.plan, (comparison.set_up(name)[0] for name in names)
+    rows = [estimate(model, lambda copy: plan.loss(copy, batch, 0), plan.schedule.steps) for model in models]
     return pd.DataFrame(rows, list(names)).round(3)
 
 

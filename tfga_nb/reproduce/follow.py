@@ -89,32 +89,22 @@ def compare_ways(
         own_seed, decoders = seed * 1_000 + 100 + person, dict[Condition, Calibration]()
         rng, listener = np.random.default_rng(own_seed), random_listener(listener_seed(own_seed, 0))
         for number in (2 * person, 2 * person + 1):
-            talkers = fitting_pair(
-                [late[name] for name in pairs[number % len(pairs)]], round(seconds * AUDIO_RATE_HZ), rng
-            )
+            pair = [late[name] for name in pairs[number % len(pairs)]]
+            talkers = fitting_pair(pair, round(seconds * AUDIO_RATE_HZ), rng)
             streams, envelopes = separate(separator, talkers.sum(axis=0)), envelope(talkers, AUDIO_RATE_HZ, EEG_RATE_HZ)
             swaps = count_swaps(streams, talkers, AUDIO_RATE_HZ)
             for condition in conditions:
                 known = replace(condition, tracking_in_use=None)
                 if known not in decoders:
                     design = known.tracking, 1, known.calibration_minutes, 60
-                    decoders[known] = calibrate(
-                        simulate_trials(early, *design, seed=own_seed, switch_every=known.switch_every)
-                    )
+                    listening = simulate_trials(early, *design, seed=own_seed, switch_every=known.switch_every)
+                    decoders[known] = calibrate(listening)
                 switches = draw_switches(seconds, condition.switch_every, rng)
                 attended = attention_labels(int(rng.integers(2)), switches, envelopes.shape[1], EEG_RATE_HZ)
                 in_use = condition.tracking if condition.tracking_in_use is None else condition.tracking_in_use
                 eeg = listener.hear(envelopes, attended, in_use, rng)
-                trial = Trial(
-                    f"S{person + 1}",
-                    str(number),
-                    eeg,
-                    EEG_RATE_HZ,
-                    listener.montage.names,
-                    attended,
-                    talkers,
-                    AUDIO_RATE_HZ,
-                )
+                heard = eeg, EEG_RATE_HZ, listener.montage.names, attended, talkers, AUDIO_RATE_HZ
+                trial = Trial(f"S{person + 1}", str(number), *heard)
                 target = trial.target()
                 common = {"listener": trial.listener, "trial": trial.name, **vars(condition), "tracking_in_use": in_use}
                 common |= {"seconds": seconds, "swaps": swaps}
@@ -132,23 +122,15 @@ def draw(scores: pd.DataFrame) -> Figure:
     for name, rows in scores[scores["switch_every"] == 18].groupby("model", sort=False):
         levels = rows.groupby("tracking")
         label = f"follow, {name}" if name in (*RULES, "live") else str(name)
-        means, style = (
-            levels["si_sdr_improvement"].mean(),
-            styles.get(str(name), f"C{list(RULES).index(str(name)) + 1 if name in RULES else 0}.--"),
-        )
-        axis.plot(
-            means, style, label=label, markersize=11 if name == "live" else 6, linewidth=2 if name in styles else 1
-        )
+        style = styles.get(str(name)) or f"C{list(RULES).index(str(name)) + 1}.--"
+        means, marker_size = levels["si_sdr_improvement"].mean(), 11 if name == "live" else 6
+        axis.plot(means, style, label=label, markersize=marker_size, linewidth=2 if name in styles else 1)
         if name in ("extract", DEFAULT_RULE):
-            bounds = pd.DataFrame([interval(part, "si_sdr_improvement") for _, part in levels]).astype(
-                {"low": float, "high": float}
-            )
-            axis.fill_between(means.index, bounds["low"], bounds["high"], color=style[:-2], alpha=0.12, linewidth=0)
+            bounds = pd.DataFrame([interval(part, "si_sdr_improvement") for _, part in levels])[["low", "high"]]
+            axis.fill_between(means.index, *bounds.to_numpy(float).T, color=style[:-2], alpha=0.12, linewidth=0)
     axis.axhline(0, color="0.8", zorder=0)
-    title = f"{scores['data'].iloc[0]}; a switch about every 18 s; 95 % intervals"
-    axis.set(
-        xlabel="tracking (real scalp EEG: 0.11)", ylabel="SI-SDR improvement (dB)", title=title[0].upper() + title[1:]
-    )
+    axis.set_title(f"{scores['data'].iloc[0]}; a switch about every 18 s; 95 % intervals")
+    axis.set(xlabel="tracking (real scalp EEG: 0.11)", ylabel="SI-SDR improvement (dB)")
     figure.legend(loc="outside right center")
     return figure
 

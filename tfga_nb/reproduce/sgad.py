@@ -108,10 +108,8 @@ def score_rules(
 ) -> pd.DataFrame:
     train, valid, test = evidence
     variants: dict[str, Any] = {"SGAD": (True, None), **(ABLATIONS if ablations else {})}
-    dials = {
-        name: sgad_dial(train, valid, experiment.seed, experiment.sgad_steps, *variant)
-        for name, variant in variants.items()
-    }
+    training = train, valid, experiment.seed, experiment.sgad_steps
+    dials = {name: sgad_dial(*training, *variant) for name, variant in variants.items()}
     return compare_rules(fixed_rules(train) | dials, valid, test, names)
 
 
@@ -123,9 +121,8 @@ Job = tuple[dict[str, Any], Callable[[], pd.DataFrame]]
 def gaussian_rows(experiment: SGADExperiment) -> pd.DataFrame:
     rng, count = np.random.default_rng(experiment.seed), 2 * experiment.listeners * experiment.trials
     switches = [draw_switches(SIMULATED_SECONDS, MEAN_STAY_SECONDS, rng) for _ in range(3 * count)]
-    attended = [
-        attention_labels(number % 2, times, SIMULATED_SECONDS * 16, 16) for number, times in enumerate(switches)
-    ]
+    samples = SIMULATED_SECONDS * 16
+    attended = [attention_labels(number % 2, times, samples, 16) for number, times in enumerate(switches)]
     evidence = [gaussian_evidence(attended[part::3], 16, 0.77, 3 * experiment.seed + part) for part in range(3)]
     return score_rules(evidence, pd.DataFrame({"listener": "none", "trial": range(count)}), experiment, ablations=True)
 
@@ -133,14 +130,8 @@ def gaussian_rows(experiment: SGADExperiment) -> pd.DataFrame:
 def simulated_trials(speech: Mapping[str, Array], experiment: SGADExperiment, signature_volts: float) -> list[Trial]:
     voices = longest_talkers(speech, 10)
     design = experiment.tracking, experiment.listeners, experiment.trials, SIMULATED_SECONDS
-    made = simulate_trials(
-        voices,
-        *design,
-        seed=experiment.seed,
-        switch_every=MEAN_STAY_SECONDS,
-        switch_signature_volts=signature_volts,
-        fixed_partners=True,
-    )
+    study: dict[str, Any] = {"switch_every": MEAN_STAY_SECONDS, "switch_signature_volts": signature_volts}
+    made = simulate_trials(voices, *design, seed=experiment.seed, fixed_partners=True, **study)
     if experiment.features == "envelope":  # then the audio, which is most of the memory, is not needed
         made = (replace(trial, talkers=None, given_envelopes=trial.envelopes(), stimuli=trial.sounds) for trial in made)
     return [trial.prepared(Recipe()) for trial in made]
@@ -153,11 +144,8 @@ def jobs_for(data: str, trials: Sequence[Trial], experiment: SGADExperiment, cac
         tables = []
         for split in splits:
             names = pd.DataFrame([{"listener": trial.listener, "trial": trial.name} for trial in split.test])
-            tables.append(
-                score_rules(
-                    decode_split(split, decoder, experiment, listen, cache_folder), names, experiment, ablations
-                )
-            )
+            evidence = decode_split(split, decoder, experiment, listen, cache_folder)
+            tables.append(score_rules(evidence, names, experiment, ablations))
         return pd.concat(tables)
 
     for protocol in experiment.protocols:
@@ -178,10 +166,8 @@ def all_jobs(
         trials = [trial.prepared(recipe_for(trial)) for trial in load_trials(data)]
         yield from jobs_for(data_label(trials[0].simulated), trials, experiment, cache_folder)
         return
-    yield (
-        dict(zip(CONDITION_COLUMNS, ["Gaussian margins", "none", "none", experiment.seed], strict=True)),
-        partial(gaussian_rows, experiment),
-    )
+    condition = dict(zip(CONDITION_COLUMNS, ["Gaussian margins", "none", "none", experiment.seed], strict=True))
+    yield condition, partial(gaussian_rows, experiment)
     voices = load_speech(speech)
     for name, volts in [("simulated EEG", 0), ("simulated EEG with a switch signature", SIGNATURE_VOLTS)]:
         yield from jobs_for(name, simulated_trials(voices, experiment, volts), experiment, cache_folder)
@@ -190,9 +176,8 @@ def all_jobs(
 def save_comparison(folder: PathLike, name: str, rows: pd.DataFrame) -> pd.DataFrame:
     """Write the tuned rules' rows, the curves and the summary, and return the summary."""
     conditions = rows.groupby(CONDITION_COLUMNS, sort=False)
-    summary, curves = (
-        conditions.apply(table).reset_index(CONDITION_COLUMNS) for table in (summarize_rules, rule_curves)
-    )
+    summary = conditions.apply(summarize_rules).reset_index(CONDITION_COLUMNS)
+    curves = conditions.apply(rule_curves).reset_index(CONDITION_COLUMNS)
     write_csv(Path(folder, f"{name}.csv"), rows[rows["tuned"]].drop(columns="tuned"))
     write_csv(Path(folder, f"{name}_curves.csv"), curves, digits=4)
     write_csv(Path(folder, f"{name}_summary.csv"), summary, digits=3)
@@ -206,11 +191,8 @@ def reproduce_sgad(
     experiment: SGADExperiment | None = None,
 ) -> pd.DataFrame:
     """Run the experiment into `out`. Finished conditions are kept in `out/.parts`, so an interrupted run goes on."""
-    experiment, parts, tables = (
-        experiment or (SGADExperiment() if data is None else FULL_EXPERIMENT),
-        Path(out, ".parts"),
-        [],
-    )
+    experiment = experiment or (SGADExperiment() if data is None else FULL_EXPERIMENT)
+    parts, tables = Path(out, ".parts"), []
     files = sorted(file for source in (data, speech) if source for file in Path(source).rglob("*") if file.is_file())
     inputs = file_states(file for file in files if Path(out) not in file.parents)
     total = len(experiment.protocols) * len(experiment.decoders)
@@ -220,9 +202,8 @@ def reproduce_sgad(
         path = parts / f"{digest(repr((condition, experiment, inputs)))}.csv"
         if not path.exists():
             write_text(path, run().to_csv(index=False))
-        tables.append(
-            pd.read_csv(path, dtype={"listener": str, "trial": str}, keep_default_na=False).assign(**condition)
-        )
+        rows = pd.read_csv(path, dtype={"listener": str, "trial": str}, keep_default_na=False)
+        tables.append(rows.assign(**condition))
     if not tables:
         raise ValueError("No protocol can part these trials; add listeners or trials.")
     return save_comparison(out, "sgad", pd.concat(tables, ignore_index=True))

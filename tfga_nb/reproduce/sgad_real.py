@@ -76,9 +76,8 @@ def reproduce_real(out: PathLike, data: PathLike, seed: int = 0) -> pd.DataFrame
     listeners = {}
     for file in tqdm(files, "Fitting decoders", unit="listener"):
         *signals, rate_hz = load_listener(file)
-        listeners[file.stem] = out_of_fold(
-            *(band_pass(x, rate_hz, 1, 9)[..., :: rate_hz // DECODER_RATE_HZ] for x in signals)
-        )
+        step = rate_hz // DECODER_RATE_HZ
+        listeners[file.stem] = out_of_fold(*(band_pass(x, rate_hz, 1, 9)[..., ::step] for x in signals))
     rng, names, tables = np.random.default_rng(seed), list(listeners), []
     common = {"decoder": "linear", "protocol": "time blocks", "seed": seed}
     for mean_stay, fold in tqdm([(stay, fold) for stay in (18, 60) for fold in range(3)], "Comparing rules"):
@@ -92,12 +91,9 @@ def reproduce_real(out: PathLike, data: PathLike, seed: int = 0) -> pd.DataFrame
     by_window = []
     for name, seconds in [(name, seconds) for name in names for seconds in (1, 2, 5, 10, 20, 30)]:
         steady = construct([listeners[name]], None, rng, seconds)
-        accuracy, tracking = (
-            float(((steady.margins > 0) == steady.labels).float().mean()),
-            float(pearson(*listeners[name])),
-        )
+        accuracy = float(((steady.margins > 0) == steady.labels).float().mean())
+        tracking = float(pearson(*listeners[name]))
         by_window.append({"listener": name, "tracking": tracking, "window_seconds": seconds, "accuracy": accuracy})
-    write_csv(
-        Path(out, "sgad_real_windows.csv"), pd.DataFrame(by_window).assign(model="linear", data="real EEG", seed=seed)
-    )
+    windows = pd.DataFrame(by_window).assign(model="linear", data="real EEG", seed=seed)
+    write_csv(Path(out, "sgad_real_windows.csv"), windows)
     return save_comparison(out, "sgad_real", pd.concat(tables, ignore_index=True))

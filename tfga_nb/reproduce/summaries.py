@@ -6,10 +6,14 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from tfga_nb.base.tables import read_results
 from tfga_nb.evaluation.intervals import interval
 from tfga_nb.evaluation.result import OWN
 
-QUOTED_COLUMNS = ["quoted from the paper", "model", "si_sdr", "stoi", "estoi", "pesq"]
+
+def quoted_table(number: int) -> pd.DataFrame:
+    """Table 1 or 2 of the TFGA-Net paper, as printed there."""
+    return read_results("quoted").query(f"table == {number}").drop(columns="table")
 
 
 def spread(scores: pd.DataFrame, column: str) -> pd.DataFrame:
