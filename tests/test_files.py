@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from tfga_nb.base.files import atomic_path, existing_file, file_states, refuse_clashes, write_text
+from tfga_nb.base.files import atomic_path, existing_file, refuse_clashes, write_text
 from tfga_nb.base.tables import write_csv
 
 
@@ -26,13 +26,6 @@ def test_an_absent_file_is_named(tmp_path):
 def test_an_output_is_known_as_an_input_under_another_spelling(notes):
     with pytest.raises(ValueError, match="also an input"):
         refuse_clashes([notes], [notes.parent / ".." / notes.parent.name / notes.name])
-
-
-def test_a_files_state_changes_when_it_is_written(notes):
-    before = file_states([notes])
-    assert file_states([notes]) == before
-    write_text(notes, "better")
-    assert file_states([notes]) != before
 
 
 def test_a_formula_is_written_as_text_and_a_negative_number_as_a_number(tmp_path):

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
@@ -57,8 +57,3 @@ def existing_file(path: PathLike) -> Path:
     if not Path(path).is_file():
         raise FileNotFoundError(f"There is no file {path}; check the path.")
     return Path(path)
-
-
-def file_states(paths: Iterable[PathLike]) -> list[tuple[str, int, int]]:
-    """Each file's name, size and time of last change."""
-    return [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in map(Path, paths)]
