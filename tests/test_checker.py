@@ -37,7 +37,10 @@ def test_any_right_form_is_taken(answer, capsys):
         (lambda x: None, "`return` missing"),
         (lambda x: x[5], "IndexError"),
         (lambda: 0, "TypeError"),
-        (lambda x: "twice", "'twice'"),
+        (lambda x: "twice", "a str"),
+        (lambda x: x[5], "At:       (lambda x: x[5]"),
+        (lambda x: x.sum(), "shapes differ"),
+        (lambda x: 2 * x + 1, "1 more than"),
         (lambda x: x * np.nan, "nan"),
     ],
 )
@@ -50,3 +53,8 @@ def test_what_is_not_right_is_told_apart(answer, said, capsys):
 def test_several_results(got, verdict, capsys):
     check(lambda: got, [()], [([1, 2], 3)])
     assert capsys.readouterr().out.startswith(verdict)
+
+
+def test_a_constant_factor_is_named(capsys):
+    check(lambda x: 3 * x, INPUTS[1:], [[2, 6]])
+    assert "1.5 times" in capsys.readouterr().out
