@@ -32,12 +32,12 @@ def my_norms__divides_by_one_fewer(x):
 
 
 def my_recurrent__remembers_the_gate(x, make_u, make_v, taps):
-    return x + (x @ make_v) * (x @ make_u + depthwise(x @ make_u, taps))
+    return x + (x @ make_u) * (x @ make_v + depthwise(x @ make_v, taps))
 
 
 def my_recurrent__forgets_the_residual_of_the_memory(x, make_u, make_v, taps):
-    return x + (x @ make_u) * depthwise(x @ make_v, taps)
+    return x + (x @ make_v) * depthwise(x @ make_u, taps)
 
 
 def my_recurrent__adds_a_sigmoid(x, make_u, make_v, taps):
-    return x + F.sigmoid(x @ make_u) * (x @ make_v + depthwise(x @ make_v, taps))
+    return x + F.sigmoid(x @ make_v) * (x @ make_u + depthwise(x @ make_u, taps))

@@ -28,7 +28,7 @@ class GlobalNorm(nn.Module):
         scale = self.gain * (variance + 1e-8).rsqrt()
         return torch.addcmul(self.offset, centred, scale)  # offset + centred * scale
 
-# %% ../../nbs/course/11_mossformer2.ipynb #23a3054b
+# %% ../../nbs/course/11_mossformer2.ipynb #c41d30e7
 def add_in_pairs(x: Tensor) -> Tensor:
     """Add the second half of the features to the first: `(..., width)` to `(..., width / 2)`."""
     first, second = x.chunk(2, dim=-1)
@@ -49,11 +49,11 @@ class DilatedFSMN(nn.Module):
         projected = self.project(u)
         near = self.after_near(depthwise(projected, self.near_taps))
         taps_for_near, taps_for_projected = self.far_taps.chunk(2)
-        from_near = add_in_pairs(depthwise(near, taps_for_near, dilation=2))
+        from_near = add_in_pairs(depthwise(near, taps_for_near, dilation=2))  # (batch, frames, width / 2)
         from_projected = add_in_pairs(depthwise(projected, taps_for_projected, dilation=2))
         return u + self.after_far(torch.cat([from_near, from_projected], dim=-1))
 
-# %% ../../nbs/course/11_mossformer2.ipynb #289808dc
+# %% ../../nbs/course/11_mossformer2.ipynb #768cbab6
 class RecurrentModule(nn.Module):
     """MossFormer2's RNN-free recurrent module on `(batch, frames, width)`."""
 
@@ -67,8 +67,8 @@ class RecurrentModule(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         inner = self.enter(x)
-        gated = inner + self.to_v(inner) * self.memory(self.to_u(inner))  # equations 9 and 10
-        return x + self.leave(gated)
+        gate, remembered = self.to_v(inner), self.memory(self.to_u(inner))  # V and Y
+        return x + self.leave(inner + gate * remembered)
 
 # %% ../../nbs/course/11_mossformer2.ipynb #9c5d917e
 def mossformer2_stack(sizes: StackSizes) -> nn.Sequential:

@@ -13,9 +13,9 @@ from torch.nn import functional as F
 
 from ..base.kernels import Dropout, Linear, pad_frames, plus_depthwise, random_taps
 
-# %% ../../nbs/course/10_attention.ipynb #af31ecaf
+# %% ../../nbs/course/10_attention.ipynb #0bacfd74
 def local_attention(queries: Tensor, keys: Tensor, values: Tensor, chunk: int, dropout: nn.Module) -> Tensor:
-    """Within each `chunk` frames of `(batch, frames, width)`: ReLU(Q Kᵀ / chunk)² V."""
+    """Within each `chunk` frames of `(batch, frames, features)`: ReLU(Q Kᵀ / chunk)² V."""
     frames = values.shape[1]
     padded = (pad_frames(x, chunk) for x in (queries / chunk, keys, values))
     queries, keys, values = (x.unflatten(1, (-1, chunk)) for x in padded)
@@ -25,12 +25,12 @@ def local_attention(queries: Tensor, keys: Tensor, values: Tensor, chunk: int, d
 
 
 def global_attention(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """Over all the frames of `(batch, frames, width)`: Q (Kᵀ V) / frames."""
+    """Over all the frames of `(batch, frames, features)`: Q (Kᵀ V) / frames."""
     return queries @ (keys.mT @ values / values.shape[1])
 
-# %% ../../nbs/course/10_attention.ipynb #94318a9d
+# %% ../../nbs/course/10_attention.ipynb #4ef5ad0f
 def position_angles(frames: int, pairs: int, device: torch.device) -> Tensor:
-    """`(frames, pairs)`: the first pair turns once in about 6 frames, and each of the others more slowly."""
+    """`(frames, pairs)`: the first pair turns once in about 6 frames, the others ever more slowly."""
     speeds = 10_000 ** (-torch.arange(pairs, device=device) / pairs)
     return torch.arange(frames, device=device)[:, None] * speeds
 
@@ -48,7 +48,7 @@ def position_code(x: Tensor) -> Tensor:
     angles = position_angles(x.shape[1], x.shape[2] // 2, x.device)
     return torch.cat([angles.sin(), angles.cos()], dim=-1).to(x.dtype)
 
-# %% ../../nbs/course/10_attention.ipynb #d529f398
+# %% ../../nbs/course/10_attention.ipynb #6dcdf319
 def scale_norm(x: Tensor, gain: Tensor) -> Tensor:
     """Scale each frame of `(..., width)` to a root mean square of `gain`."""
     mean_square = torch.linalg.vecdot(x, x)[..., None] / x.shape[-1]
@@ -56,7 +56,7 @@ def scale_norm(x: Tensor, gain: Tensor) -> Tensor:
 
 
 class ConvUnit(nn.Module):
-    """The paper's ConvM: norm, linear layer, SiLU, and a short filter that is added to its own input."""
+    """ConvM: norm, linear layer, SiLU, and a short filter that is added to its own input."""
 
     def __init__(self, width_in: int, width_out: int, dropout: float, layer_norm: bool = False) -> None:
         super().__init__()
@@ -75,13 +75,13 @@ class ConvUnit(nn.Module):
         h = F.silu(self.linear(self.norm(x)))
         return self.dropout(plus_depthwise(h, self.taps))  # h + depthwise(h, taps), in one pass
 
-# %% ../../nbs/course/10_attention.ipynb #09ffd621
+# %% ../../nbs/course/10_attention.ipynb #96f27525
 def token_shift(x: Tensor) -> Tensor:
     """Delay the first half of the features of `(batch, frames, width)` by one frame."""
     delayed, current = x.chunk(2, dim=-1)
-    return torch.cat([F.pad(delayed, (0, 0, 1, -1)), current], dim=-1)  # a frame more in front, one fewer behind
+    return torch.cat([F.pad(delayed, (0, 0, 1, -1)), current], dim=-1)  # pad the front, cut the end
 
-# %% ../../nbs/course/10_attention.ipynb #a84794dc
+# %% ../../nbs/course/10_attention.ipynb #9356b466
 class MossFormerAttention(nn.Module):
     """Gated local and global attention on `(batch, frames, width)`."""
 
@@ -106,6 +106,6 @@ class MossFormerAttention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         shifted = token_shift(x)
         values, shared = self.to_values(shifted), self.to_shared(shifted)
-        v, u = values.chunk(2, dim=-1)
-        attended_v, attended_u = self.attend(shared, values).chunk(2, dim=-1)
-        return x + self.to_output(attended_u * v * torch.sigmoid(attended_v * u))  # the makers' equation 8
+        v1, v2 = values.chunk(2, dim=-1)  # each (batch, frames, 2 * width)
+        fetched1, fetched2 = self.attend(shared, values).chunk(2, dim=-1)  # A @ v1 and A @ v2
+        return x + self.to_output(fetched2 * v1 * torch.sigmoid(fetched1 * v2))
