@@ -37,7 +37,7 @@ def test_a_tracking_beyond_the_table_is_refused():
 
 
 def test_n1_lies_near_100_ms_and_differs_between_listeners():
-    latencies = [1000 * np.abs(random_listener(seed).kernels[1]).argmax() / EEG_RATE_HZ for seed in range(10)]
+    latencies = [1000 * np.abs(random_listener(seed).filters[1]).argmax() / EEG_RATE_HZ for seed in range(10)]
     assert 80 < np.mean(latencies) < 130 and np.std(latencies) > 0
 
 

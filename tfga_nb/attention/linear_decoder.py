@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Pairs', 'time_blocks', 'window_correlations', 'envelope_margins', 'centred', 'centred_pairs', 'LinearDecoder']
 
-# %% ../../nbs/course/05_linear_decoder.ipynb #343b1db7
+# %% ../../nbs/course/05_linear_decoder.ipynb #97178802
 from collections.abc import Sequence
 from copy import copy
 from itertools import pairwise
@@ -13,12 +13,13 @@ from typing import Self
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from .margins import DECISION_WINDOW_SECONDS, Decoded, windows
 from ..signals.correlation import pearson
 from ..signals.ridge import PENALTIES, Floats, apply_lagged, fit_ridge, lagged_moments
 
-# %% ../../nbs/course/05_linear_decoder.ipynb #31a09999
+# %% ../../nbs/course/05_linear_decoder.ipynb #85492a23
 Pairs = list[tuple[Floats, Floats]]  # for each trial: EEG (channels, samples) and envelope (samples,)
 
 
@@ -26,12 +27,12 @@ def time_blocks(pairs: Pairs, longest: int, folds: int) -> list[Pairs]:
     """Each fold's block of every trial. The EEG runs on past its block, for the lags to look at."""
     blocks = []
     for start, stop in pairwise(np.linspace(0, longest, folds + 1).astype(int)):
-        blocks.append([(eeg[:, start:], target[start:stop]) for eeg, target in pairs if len(target) > start])
+        blocks.append([(eeg[:, start:], e[start:stop]) for eeg, e in pairs if len(e) > start])
     return blocks
 
-# %% ../../nbs/course/05_linear_decoder.ipynb #d429b3ba
-def window_correlations(signals: Floats, rate_hz: float, seconds: float = DECISION_WINDOW_SECONDS) -> torch.Tensor:
-    """`(windows, 2)`: how the first row of `(3, samples)`, a reconstruction, correlates with the others."""
+# %% ../../nbs/course/05_linear_decoder.ipynb #6cc50466
+def window_correlations(signals: Floats, rate_hz: float, seconds: float = DECISION_WINDOW_SECONDS) -> Tensor:
+    """`(windows, 2)`: how row 0 of `(3, samples)`, a reconstruction, correlates with the others."""
     cut = windows(torch.tensor(signals), rate_hz, seconds)  # (windows, 3, samples in a window)
     return pearson(cut[:, :1], cut[:, 1:]).float()
 
@@ -40,10 +41,10 @@ def envelope_margins(
     reconstruction: Floats, streams: Floats, rate_hz: float, seconds: float = DECISION_WINDOW_SECONDS
 ) -> Decoded:
     """Each window's margin between the two talkers' envelopes, `streams`, which is `(2, samples)`."""
-    correlations = window_correlations(np.vstack([reconstruction, streams]), rate_hz, seconds)
-    return Decoded(correlations[:, 1] - correlations[:, 0], torch.zeros(len(correlations), 0))
+    r = window_correlations(np.vstack([reconstruction, streams]), rate_hz, seconds)
+    return Decoded(margins=r[:, 1] - r[:, 0], embeddings=torch.zeros(len(r), 0))
 
-# %% ../../nbs/course/05_linear_decoder.ipynb #ed9d9bc3
+# %% ../../nbs/course/05_linear_decoder.ipynb #c8bbcbc1
 def centred(signal: Floats) -> Floats:
     signal = np.asarray(signal, np.float64)
     if not np.isfinite(signal).all():
@@ -55,13 +56,12 @@ def centred_pairs(eegs: Sequence[Floats], envelopes: Sequence[Floats]) -> Pairs:
     pairs = [(centred(eeg), centred(target)) for eeg, target in zip(eegs, envelopes, strict=True)]
     for eeg, target in pairs:
         if eeg.ndim != 2 or eeg.shape != (len(pairs[0][0]), *target.shape):
-            shapes = f"EEG {eeg.shape} and envelope {target.shape}"
-            raise ValueError(f"{shapes}: give (channels, samples) and (samples,).")
+            raise ValueError(f"Give (channels, samples) and (samples,), not {eeg.shape} and {target.shape}.")
     return pairs
 
-# %% ../../nbs/course/05_linear_decoder.ipynb #2c4d79c2
+# %% ../../nbs/course/05_linear_decoder.ipynb #76fb8027
 class LinearDecoder:
-    """Reconstructs the attended envelope from EEG up to `lag_seconds` later. Filter both first: 1 to 9 Hz."""
+    """Reconstructs the attended envelope from the EEG that follows. Filter both first: 1 to 9 Hz."""
 
     def __init__(
         self,
@@ -87,7 +87,7 @@ class LinearDecoder:
     def reconstruct(self, eeg: Floats) -> Floats:
         """The envelope `(samples,)` that `(channels, samples)` of EEG suggests."""
         if self.weights is None or np.shape(eeg)[:-1] != self.weights.shape[1:]:
-            raise ValueError("Fit the decoder first, and give it (channels, samples) with the same channels.")
+            raise ValueError("Fit the decoder first, and give it (channels, samples) of the same channels.")
         return apply_lagged(self.weights, centred(eeg))
 
     def decode(self, eeg: Floats, streams: Floats, window_seconds: float = DECISION_WINDOW_SECONDS) -> Decoded:

@@ -20,7 +20,7 @@ from .trial import Labels
 from ..signals.audio import Array
 from ..signals.electrodes import Montage, load_montage
 
-# %% ../../nbs/course/04_eeg.ipynb #92e129c0
+# %% ../../nbs/course/04_eeg.ipynb #d29b66d5
 EEG_RATE_HZ = 128
 PEAK_SECONDS = np.array([0.05, 0.10, 0.19])  # P1, N1, P2
 PEAK_WIDTH_SECONDS = np.array([0.015, 0.022, 0.035])
@@ -37,10 +37,10 @@ def peak_filters(peak_seconds: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def peak_drives(envelopes: Array, attended: Labels) -> NDArray[np.float64]:
     """`(peaks, samples)` from `(2, samples)` envelopes. `attended` is 0 or 1 for each sample."""
-    # The brain adapts to the level: it sees swings around each talker's mean. Silence stays 0.
-    relative = envelopes / (envelopes.mean(axis=1, keepdims=True) + 1e-9)
-    swings = relative - envelopes.any(axis=1, keepdims=True)
-    heard, ignored = np.where(attended == 1, swings[::-1], swings)
+    relative = envelopes / (envelopes.mean(axis=1, keepdims=True) + 1e-9)  # each talker's mean becomes 1
+    speaks = envelopes.any(axis=1, keepdims=True)
+    first, second = np.where(speaks, relative - 1, 0)  # swings around the mean; a silent talker has none
+    heard, ignored = np.where(attended == 1, [second, first], [first, second])  # at each sample
     return heard + IGNORED_GAINS[:, None] * ignored
 
 # %% ../../nbs/course/04_eeg.ipynb #df6cc775
@@ -62,12 +62,12 @@ def random_fields(montage: Montage, count: int, rng: Generator) -> NDArray[np.fl
     fields = hills.reshape(-1, count, 4).sum(axis=2)
     return fields / fields.std(axis=0)
 
-# %% ../../nbs/course/04_eeg.ipynb #6cb7ad3a
+# %% ../../nbs/course/04_eeg.ipynb #74bd67dd
 def noise_spectra(sources: int, samples: int, alpha_hz: float, rng: Generator) -> NDArray[np.complex64]:
     """`(sources, frequencies)`: random spectra. The last two are alpha, and the others 1/f."""
     hertz = fft.rfftfreq(samples, 1 / EEG_RATE_HZ)
-    pairs = rng.standard_normal((sources, len(hertz), 2), dtype=np.float32)  # real and imaginary parts
-    spectra = pairs.view(np.complex64)[..., 0] * np.float32(np.sqrt(samples / 2))  # a mean square of 1
+    parts = rng.standard_normal((sources, 2 * len(hertz)), dtype=np.float32)  # a, b, a, b, ...
+    spectra = parts.view(np.complex64) * np.float32(np.sqrt(samples / 2))  # a + ib, ...; mean square 1
     spectra[:-2] *= ((hertz + 0.1) ** -0.5).astype(np.float32)  # amplitude is the root of power
     spectra[-2:] *= (1.2 * np.exp(-0.5 * ((hertz - alpha_hz) / 0.8) ** 2)).astype(np.float32)
     return spectra
@@ -82,41 +82,41 @@ def response_gain(tracking: float) -> float:
         raise ValueError(f"Tracking must lie between 0 and {max(GAIN_FOR_TRACKING)}, not {tracking}.")
     return float(np.interp(tracking, list(GAIN_FOR_TRACKING), list(GAIN_FOR_TRACKING.values())))
 
-# %% ../../nbs/course/04_eeg.ipynb #8d2254a6
+# %% ../../nbs/course/04_eeg.ipynb #2b937033
 @dataclass(frozen=True, eq=False)
 class Listener:
     """One simulated brain and cap."""
 
     montage: Montage
-    kernels: Array  # (peaks, delays): the peaks' filters
+    filters: Array  # (peaks, delays)
     topographies: Array  # (channels, sources): the peaks, then the background, then two of alpha
     alpha_hz: float
 
     def hear(self, envelopes: Array, attended: Labels, tracking: float, rng: Generator) -> Array:
-        """EEG in volts at 128 Hz for `(2, samples)` envelopes at that rate, attending as `attended` says."""
-        samples, (peaks, delays), gain = envelopes.shape[1], self.kernels.shape, response_gain(tracking)
+        """EEG in volts for `(2, samples)` envelopes, both at 128 Hz, attending as `attended` says."""
+        samples, (peaks, delays), gain = envelopes.shape[1], self.filters.shape, response_gain(tracking)
         padded = fft.next_fast_len(samples + delays, real=True)
         sources = noise_spectra(self.topographies.shape[1], padded, self.alpha_hz, rng)
 
         drives = fft.rfft(peak_drives(envelopes, attended), padded)
         hertz = fft.rfftfreq(padded, 1 / EEG_RATE_HZ)
-        adaptation = hertz / np.hypot(hertz, 1.5)  # the brain answers change: what is below 1.5 Hz fades
-        sources[:peaks] += gain * drives * fft.rfft(self.kernels, padded) * adaptation
+        adaptation = hertz / np.hypot(hertz, 1.5)  # 0 at 0 Hz, and nearly 1 well above 1.5 Hz
+        sources[:peaks] += gain * drives * fft.rfft(self.filters, padded) * adaptation
 
         scalp = self.topographies @ fft.irfft(sources, padded)[:, :samples]
         electrode_noise = 0.2 * rng.standard_normal(scalp.shape, dtype=np.float32)
         return 1e-5 * (scalp + electrode_noise)
 
-# %% ../../nbs/course/04_eeg.ipynb #6cc0e1ce
+# %% ../../nbs/course/04_eeg.ipynb #ca47cc8e
 @lru_cache(maxsize=4_096)  # training asks for the same listeners again and again
 def random_listener(seed: int, montage: Montage | None = None) -> Listener:
-    """The listener with this seed, wearing `montage` (64 BioSemi channels by default)."""
+    """The listener with this seed, wearing `montage` (by default a common cap of 64 electrodes)."""
     montage, rng = montage or load_montage(), np.random.default_rng(seed)
     lateness = 0.008 * (rng.normal() + rng.normal(0, 0.5, 3))  # seconds: for all peaks, and for each
-    kernels = peak_filters(PEAK_SECONDS + lateness) * np.exp(rng.normal(0, 0.1))
+    filters = peak_filters(PEAK_SECONDS + lateness) * np.exp(rng.normal(0, 0.1))
 
     responding = patches(montage, PEAK_DIRECTIONS, 3) + 0.45 * random_fields(montage, 3, rng)
     background = 0.25 * random_fields(montage, 24, rng)
     alpha = patches(montage, ALPHA_DIRECTIONS + rng.normal(0, 0.1, (2, 3)), 5)
     topographies = np.hstack([responding, background, alpha]).astype(np.float32)
-    return Listener(montage, kernels.astype(np.float32), topographies, rng.uniform(9, 11.5))
+    return Listener(montage, filters.astype(np.float32), topographies, rng.uniform(9, 11.5))

@@ -15,17 +15,17 @@ from torch.nn import functional as F
 # %% ../../nbs/course/06_bands.ipynb #42d62d9f
 BANDS_HZ = {"delta": (0, 4), "theta": (4, 8), "alpha": (8, 12), "beta": (12, 30), "gamma": (30, 50)}
 
-# %% ../../nbs/course/06_bands.ipynb #cd02096d
+# %% ../../nbs/course/06_bands.ipynb #9381d6d5
 def scaled_waves(hertz: Tensor, rate_hz: int) -> Tensor:
-    """`(samples in a second, 2 × frequencies)`: tapered cosines, then sines, scaled to give a density."""
+    """`(rate_hz, 2 × frequencies)`: a second of tapered cosines, then sines, scaled for a density."""
     taper = torch.hann_window(rate_hz, dtype=torch.float64)
     angles = 2 * math.pi * torch.outer(torch.arange(rate_hz).double(), hertz) / rate_hz
     scale = (2 / (rate_hz * taper.square().sum())).sqrt()
     return (taper[:, None] * scale * torch.cat([angles.cos(), angles.sin()], dim=1)).float()
 
-# %% ../../nbs/course/06_bands.ipynb #6a3f4300
+# %% ../../nbs/course/06_bands.ipynb #a3f6be7f
 class BandFeatures(nn.Module):
-    """PSD and DE of `(..., samples)`, each `(..., 5)`. A band includes its upper edge and not its lower."""
+    """PSD and DE of `(..., samples)`, each `(..., 5)`. A band has its upper edge, not its lower."""
 
     basis: Tensor
     membership: Tensor
@@ -41,7 +41,7 @@ class BandFeatures(nn.Module):
         self.register_buffer("membership", in_band.repeat(2, 1).float(), persistent=False)
 
     def forward(self, eeg: Tensor) -> tuple[Tensor, Tensor]:
-        missing = torch.sym_max(self.frame - eeg.shape[-1], 0)  # a `max` that ONNX can keep for any length
+        missing = torch.sym_max(self.frame - eeg.shape[-1], 0)  # a `max` that suits ONNX
         eeg = F.pad(eeg, (0, missing))  # EEG shorter than a frame is filled up with zeros
         frames = eeg.unfold(-1, self.frame, self.frame // 2).contiguous()  # (..., frames, samples)
         variance = (frames @ self.basis).square() @ self.membership  # (..., frames, 5)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn import functional as F
 
-# %% ../../nbs/course/03_si_sdr.ipynb #425cf14c
+# %% ../../nbs/course/03_si_sdr.ipynb #32c12eba
 CEILING_DB = 80
 
 
@@ -22,13 +22,13 @@ def unit_energy(signal: Tensor | ArrayLike) -> Tensor:
 
 
 def si_sdr(estimate: Tensor | ArrayLike, reference: Tensor | ArrayLike) -> Tensor:
-    """SI-SDR in dB along the last axis, within ±`CEILING_DB`. A silent estimate or reference scores the least."""
+    """SI-SDR in dB along the last axis, within ±`CEILING_DB`. Silence in either scores the least."""
     estimate, reference = unit_energy(estimate), unit_energy(reference)
-    if estimate.shape[-1] != reference.shape[-1]:
-        raise ValueError(f"The estimate has {estimate.shape[-1]} samples and the reference {reference.shape[-1]}.")
+    if (samples := estimate.shape[-1]) != reference.shape[-1]:
+        raise ValueError(f"The estimate has {samples} samples and the reference {reference.shape[-1]}.")
     alpha = (estimate * reference).sum(dim=-1)
     error_energy = (estimate - alpha[..., None] * reference).square().sum(dim=-1)
-    error_energy = torch.where(alpha == 0, 1.0, error_energy)  # silence is all error, not a perfect answer
+    error_energy = torch.where(alpha == 0, 1.0, error_energy)  # silence is all error, not perfect
     floor = 10 ** (-CEILING_DB / 10)
     return 10 * torch.log10((alpha.square() + floor) / (error_energy + floor))
 
