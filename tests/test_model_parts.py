@@ -38,21 +38,21 @@ def seed():
 
 
 def test_the_speech_encoder_is_the_papers_convolution():
-    codec, audio = SpeechCodec(filters=128, kernel=20), torch.randn(2, 1_000)
+    codec, audio = SpeechCodec(filter_count=128, kernel=20), torch.randn(2, 1_000)
     both_signs = torch.cat([codec.analysis, -codec.analysis])[:, None]
     assert_close(codec.encode(audio), F.relu(F.conv1d(audio[:, None], both_signs, stride=10, padding=10)).mT)
 
 
 @pytest.mark.parametrize("samples", [1, 19, 333])
 def test_a_new_codec_returns_any_length_unchanged(samples):
-    codec, audio = SpeechCodec(filters=128, kernel=20), torch.randn(2, samples)
+    codec, audio = SpeechCodec(filter_count=128, kernel=20), torch.randn(2, samples)
     assert_close(codec.decode(codec.encode(audio), samples), audio)
 
 
 @torch.no_grad()
 def test_the_ideal_mask_separates_in_the_small_codec(speech):
     talker, other = (torch.tensor(speech[name][:40_000]) for name in ("cori", "john"))
-    codec = SpeechCodec(filters=1024, kernel=512)
+    codec = SpeechCodec(filter_count=1024, kernel=512)
     encoded = codec.encode(talker + other)
     mask = (codec.encode(talker) / (encoded + 1e-9)).clamp(max=1)
     assert si_sdr(codec.decode(encoded * mask, len(talker)), talker) > 12

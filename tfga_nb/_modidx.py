@@ -101,8 +101,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                           'tfga_nb/extraction/eeg_encoder.py'),
                                                 'tfga_nb.extraction.eeg_encoder.MultiScaleConvolution.__init__': ( 'course/eeg_encoder.html#multiscaleconvolution.__init__',
                                                                                                                    'tfga_nb/extraction/eeg_encoder.py'),
-                                                'tfga_nb.extraction.eeg_encoder.MultiScaleConvolution.filters': ( 'course/eeg_encoder.html#multiscaleconvolution.filters',
-                                                                                                                  'tfga_nb/extraction/eeg_encoder.py'),
                                                 'tfga_nb.extraction.eeg_encoder.MultiScaleConvolution.forward': ( 'course/eeg_encoder.html#multiscaleconvolution.forward',
                                                                                                                   'tfga_nb/extraction/eeg_encoder.py'),
                                                 'tfga_nb.extraction.eeg_encoder.one_view_cue': ( 'course/eeg_encoder.html#one_view_cue',

@@ -28,17 +28,17 @@ def electrode_graph(montage: Montage, reach_degrees: float = 30.0) -> Tensor:
     long = 0.25 * np.eye(len(directions))[mirror]
     return torch.tensor(np.maximum(short, np.maximum(long, long.T)), dtype=torch.float32)
 
-# %% ../../nbs/course/08_graph.ipynb #0145fe67
+# %% ../../nbs/course/08_graph.ipynb #2d267b09
 def norm_and_elu(features: int) -> nn.Sequential:
-    """The paper's ε for `(batch, features, channels, time)`, starting in the straight part of the ELU."""
+    """The paper's ε for `(batch, features, channels, time)`. It starts on the ELU's straight part."""
     norm = nn.BatchNorm2d(features)
     nn.init.constant_(norm.weight, 0.4)
     nn.init.ones_(norm.bias)
     return nn.Sequential(norm, nn.ELU())
 
-# %% ../../nbs/course/08_graph.ipynb #59d7e4ac
+# %% ../../nbs/course/08_graph.ipynb #6f10300e
 class GraphConvolution(nn.Module):
-    """Equation 4 on `(batch, features, channels, time)`. The first weight spans `taps` steps of time."""
+    """Equation 4 on `(batch, features, channels, time)`. The first weight spans `taps` time steps."""
 
     def __init__(self, adjacency: Tensor, features: int, taps: int = 3) -> None:
         super().__init__()
@@ -51,9 +51,9 @@ class GraphConvolution(nn.Module):
     def mixing(self) -> Tensor:
         return normalize_adjacency(((self.adjacency + self.adjacency.T) / 2).clamp(min=0))
 
-    def forward(self, view: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         # Both ends are repeated by hand, since torch.compile fails on padding_mode="replicate".
         reach = self.first.kernel_size[1] // 2
-        padded = torch.cat([view[..., :1]] * reach + [view] + [view[..., -1:]] * reach, dim=-1)
+        padded = torch.cat([x[..., :1]] * reach + [x] + [x[..., -1:]] * reach, dim=-1)
         hidden = self.inner(self.first(padded))
-        return self.outer(self.second(self.mixing() @ hidden) + view)
+        return self.outer(self.second(self.mixing() @ hidden) + x)

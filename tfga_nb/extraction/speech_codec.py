@@ -12,10 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-# %% ../../nbs/course/07_speech_codec.ipynb #92140717
+# %% ../../nbs/course/07_speech_codec.ipynb #ecccab79
 def cut_frames(audio: Tensor, stride: int) -> Tensor:
     """`(..., frames, 2 * stride)`. Frame t is centred on sample t * stride."""
-    count = (audio.shape[-1] + stride - 1) // stride + 2  # blocks, rounded up, and one more at each end
+    count = (audio.shape[-1] + stride - 1) // stride + 2  # blocks, rounded up, plus one at each end
     padded = F.pad(audio, (stride, (count - 1) * stride - audio.shape[-1]))
     blocks = padded.unflatten(-1, (count, stride))
     return torch.cat([blocks[..., :-1, :], blocks[..., 1:, :]], dim=-1)
@@ -35,17 +35,17 @@ def fourier_filters(count: int, kernel: int) -> Tensor:
     taper = torch.sin(math.pi * time / kernel) * (2 / count) ** 0.5
     return (taper * torch.cat([angles.cos(), angles.sin()])).float()
 
-# %% ../../nbs/course/07_speech_codec.ipynb #99beb674
+# %% ../../nbs/course/07_speech_codec.ipynb #21b31e11
 class SpeechCodec(nn.Module):
     """Between `(batch, samples)` and non-negative `(batch, frames, filters)`."""
 
-    def __init__(self, filters: int, kernel: int) -> None:
+    def __init__(self, filter_count: int, kernel: int) -> None:
         super().__init__()
-        if kernel % 2 or filters % 4:
-            raise ValueError("The speech kernel must be even, and the number of filters a multiple of 4.")
+        if kernel % 2 or filter_count % 4:
+            raise ValueError("The speech kernel must be even, and the filter count a multiple of 4.")
         self.stride = kernel // 2
-        self.analysis = nn.Parameter(fourier_filters(filters // 2, kernel))
-        self.synthesis = nn.Parameter(fourier_filters(filters // 2, kernel))
+        self.analysis = nn.Parameter(fourier_filters(filter_count // 2, kernel))
+        self.synthesis = nn.Parameter(fourier_filters(filter_count // 2, kernel))
 
     def encode(self, audio: Tensor) -> Tensor:
         outputs = cut_frames(audio, self.stride) @ self.analysis.T
