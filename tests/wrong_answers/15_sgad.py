@@ -40,9 +40,9 @@ def look_back__does_not_scale(queries, keys, values, reach):
     return attend(queries, keys, values, 0, reach - 1, scale=1)
 
 
-def nearness_to__adds_the_triangles(times, switches, reach):
-    return (1 - (times[:, None] - switches).abs() / reach).clamp(min=0).sum(1)
+def nearness_to__adds_the_triangles(times, switches, radius):
+    return (1 - (times[:, None] - switches).abs() / radius).clamp(min=0).sum(1)
 
 
-def nearness_to__goes_below_zero(times, switches, reach):
-    return 1 - (times[:, None] - switches).abs().amin(1) / reach
+def nearness_to__goes_below_zero(times, switches, radius):
+    return 1 - (times[:, None] - switches).abs().amin(1) / radius
