@@ -45,6 +45,8 @@ def assert_agrees_at_other_sizes(path, model):
         mixture, eeg = torch.randn(batch, round(16_000 * seconds)), torch.randn(batch, channels, round(128 * seconds))
         [estimate] = session.run(["estimate"], {"mixture": mixture.numpy(), "eeg": eeg.numpy()})
         assert si_sdr(estimate, model(mixture, eeg)).min() > 60
+    silence = {"mixture": np.zeros((1, 16_000), np.float32), "eeg": np.zeros((1, channels, 128), np.float32)}
+    np.testing.assert_array_equal(session.run(["estimate"], silence)[0], 0)
 
 
 def test_demo_in_extract_and_in_the_manuals_program(tfga, tmp_path, demo_model, switching):

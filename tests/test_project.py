@@ -76,4 +76,4 @@ def test_the_requirements_are_what_the_package_and_its_notebooks_import():
     used = {name.split(".")[0] for source in sources for name in imported(source, "tfga_nb.any")}
     used -= {*sys.stdlib_module_names, "tfga_nb", "miniatures"}
     assert used - required == {"IPython", "ipywidgets", "transformers", "pesq", "pyxdf", "defusedxml"}  # extras
-    assert required - used == {"scikit-learn", "onnxscript", "tensorboardX"}  # for MNE, torch and Lightning
+    assert required - used == {"scikit-learn", "tensorboardX"}  # for MNE, torch and Lightning

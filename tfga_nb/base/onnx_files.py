@@ -33,14 +33,19 @@ def agreement_db(session: Any, module: nn.Module, inputs: Sequence[Tensor]) -> f
 
 def to_onnx(module: nn.Module, example: Sequence[Tensor], axes: Mapping[str, str], outputs: Sequence[str]) -> Any:
     """`axes` gives for each input the names of its axes, such as "batch _ samples", with `_` for a fixed one."""
+    from onnxscript import optimizer
+
     free = [{axis: name for axis, name in enumerate(names.split()) if name != "_"} for names in axes.values()]
     for name in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # advice on the exporter's own internals
-        names: dict[str, Any] = {"input_names": list(axes), "output_names": outputs}
+        names: dict[str, Any] = {"input_names": list(axes), "output_names": outputs, "optimize": False}
         program = torch.onnx.export(module, tuple(example), dynamic_shapes=free, dynamo=True, verbose=False, **names)
     assert program is not None
+    # Only these passes: the exporter's own would take `x + 1e-8` for `x`, and silence would give NaN.
+    optimizer.fold_constants(program.model, onnx_shape_inference=True)
+    optimizer.remove_unused_nodes(program.model)
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with the exporting user's paths in them
     return program.model_proto
