@@ -157,3 +157,25 @@ def test_a_gpu_that_does_not_work(tfga, monkeypatch, caplog):
     command = "evaluate", STORED / "store", "--model", STORED / "run", "--seconds", 0.5, "--no-perceptual", "--device"
     assert "cannot use the GPU" in tfga(*command, "cuda").error and "no device" in tfga(*command, "gpu").error
     assert not tfga(*command, "CPU").error
+
+
+def test_an_edited_model_is_not_given_the_weights_of_the_earlier_one(trials, tmp_path):
+    train(trials, tmp_path, init=Gain(), **QUICK)
+    (edited := Gain()).read.padding_mode = "reflect"
+    with pytest.raises(ValueError, match=r"other settings \(model\)"):
+        train(trials, tmp_path, init=edited, **QUICK)
+
+
+def test_a_mixture_that_is_out_of_time_with_its_talkers_is_refused(trials):
+    noise = np.random.default_rng(0).normal(0, 0.1, 64_000).astype(np.float32)
+    evaluate([replace(one, recorded_mixture=one.mixture() + noise) for one in trials], Gain(), perceptual=False)
+    late = [replace(trial, recorded_mixture=np.roll(trial.mixture(), 800)) for trial in trials]
+    for use in (lambda: evaluate(late, Gain()), lambda: train(late, init=Gain(), **QUICK)):
+        with pytest.raises(ValueError, match="does not hold its talkers"):
+            use()
+
+
+def test_a_model_that_returns_a_pair_is_named(trials):
+    (model := Gain()).register_forward_hook(lambda module, inputs, output: (output, output))
+    with pytest.raises(ValueError, match="returned a tuple"):
+        evaluate(trials, model)

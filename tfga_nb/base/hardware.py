@@ -63,7 +63,9 @@ def infer(model: torch.nn.Module, *inputs: ArrayLike | torch.Tensor) -> NDArray[
     try:
         with torch.inference_mode(), fastest_precision(device):
             copies = (torch.asarray(one, device=device, copy=True) for one in inputs)  # the model may write to them
-            return (model.eval() if in_training else model)(*copies).float().cpu().numpy()
+            if not torch.is_tensor(output := (model.eval() if in_training else model)(*copies)):
+                raise ValueError(f"The model returned a {type(output).__name__}; it must return one tensor.")
+            return output.float().cpu().numpy()
     finally:
         for part in in_training:
             part.training = True

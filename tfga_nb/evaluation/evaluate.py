@@ -21,7 +21,7 @@ from tfga_nb.recordings.trial import Trial, data_label
 from tfga_nb.signals.audio import Array
 from tfga_nb.signals.scores import LONGEST_SEGMENT_SECONDS, PesqMode, score_segment
 from tfga_nb.signals.si_sdr import si_sdr
-from tfga_nb.training.segments import cut_segment, labelled_starts, model_inputs
+from tfga_nb.training.segments import check_mixtures, cut_segment, labelled_starts, model_inputs
 from tfga_nb.training.used_trials import unused
 
 log = logging.getLogger(__name__)
@@ -103,6 +103,7 @@ def evaluate(
     marks = () if include_used else getattr(model, "used_trials", ())
     if not (trials := unused(load_trials(given, recipe), marks)):
         raise ValueError("The model's training used every one of these trials; give others, or pass --include-used.")
+    check_mixtures(trials)
     if len(trials) < len(given):
         log.info("Scoring the %d of %d trials that training did not use.", len(trials), len(given))
     seconds = seconds or min(MODEL_WINDOW_SECONDS, max(max(trial.seconds for trial in trials) // 2, 1))

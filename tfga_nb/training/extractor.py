@@ -1,5 +1,6 @@
 """How an extractor is trained: its batches, its loss, and the aids that get a short run going."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
@@ -121,10 +122,16 @@ class TrainingData:
 
     def run_identity(self, model: nn.Module, plan: ExtractorTraining) -> dict[str, str]:
         """What a checkpoint must share with this run to be resumed."""
-        shapes = digest(repr([(name, weight.shape) for name, weight in model.named_parameters()]))
-        described = model.sizes if type(model) is TFGANet else f"{type(model).__name__} {shapes}"
-        start = getattr(model, "loaded_weights", "random")
-        return {"data": f"{self.outline} {described} {plan}", "the trials' samples": self.content, "init": start}
+        code = type(model).forward.__code__
+        shipped = type(model) is TFGANet and not model.has_own_encoder  # its sizes say all, in any release
+        layers = "" if shipped else re.sub(r"0x\w+", "", repr((model, code.co_code, code.co_names)))
+        shapes = [(name, weight.shape) for name, weight in model.named_parameters()]
+        return {
+            "data": f"{self.outline} {model.sizes if isinstance(model, TFGANet) else ''} {plan}",
+            "the trials' samples": self.content,
+            "model": digest(repr((layers, shapes))),
+            "init": getattr(model, "loaded_weights", "random"),
+        }
 
 
 def fit_extractor(

@@ -14,6 +14,7 @@ from tfga_nb.recordings.placement import recipe_for
 from tfga_nb.recordings.speech import AUDIO_RATE_HZ, draw_talkers
 from tfga_nb.recordings.trial import Trial, labels_at
 from tfga_nb.signals.audio import Array, resample
+from tfga_nb.signals.correlation import pearson
 from tfga_nb.signals.eeg import fit_length
 from tfga_nb.signals.envelope import envelope
 from tfga_nb.signals.recipe import Recipe
@@ -57,6 +58,17 @@ def cut_segment(trial: Trial, start: int, seconds: float, audio_rate_hz: int) ->
     return as_segment(audio[0], trial.eeg[:, in_eeg], target, ignored, outline)
 
 
+def check_mixtures(trials: Sequence[Trial]) -> None:
+    """SI-SDR compares samples, so a mixture that does not hold its talkers in time makes every score meaningless."""
+    for trial in (trial for trial in trials if trial.recorded_mixture is not None):
+        opening = slice(60 * trial.audio_rate_hz)
+        if pearson(np.array(trial.mixture(opening)), np.array(trial.audio[:, opening])).abs().max() < 0.15:
+            raise ValueError(
+                f"The mixture of trial {trial.name} of {trial.listener} does not hold its talkers sample for sample; "
+                "give the right file, in time with them, or leave the column empty."
+            )
+
+
 def labelled_starts(trial: Trial, seconds: float) -> np.ndarray:
     """The EEG samples from which attention is known for `seconds`."""
     length, unknown_so_far = round(seconds * trial.eeg_rate_hz), np.append(0, np.cumsum(trial.attended < 0))
@@ -69,6 +81,9 @@ class TrialSegments:
 
     trials: Sequence[Trial]
     audio_rate_hz: int
+
+    def __post_init__(self) -> None:
+        check_mixtures(self.trials)
 
     def draw(self, seconds: float, rng: np.random.Generator, ease: float = 0) -> Segment:
         for index in rng.permutation(len(self.trials)):
