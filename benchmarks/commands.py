@@ -47,11 +47,13 @@ def background(seconds):
     return random_listener(0).hear(silence, np.zeros(seconds * 128, np.int8), 0, RNG)
 
 
-def write_long_files(folder, seconds, audio_rate_hz):
+def write_long_files(folder, seconds, audio_rate_hz, panning=((1, 0), (0, 1))):
     """Stereo speech, and 64 channels at 1 kHz."""
     voices = [resample(voice, 16_000, audio_rate_hz) for voice in list(load_speech().values())[:2]]
     soundfile.write(
-        folder / "two.wav", np.stack([np.resize(v, seconds * audio_rate_hz) for v in voices], 1), audio_rate_hz
+        folder / "two.wav",
+        np.stack([np.resize(v, seconds * audio_rate_hz) for v in voices], 1) @ np.float32(panning),
+        audio_rate_hz,
     )
     as_raw(resample(background(seconds), 128, 1_000), 1_000, load_montage().names).save(
         folder / "long_raw.fif", overwrite=True, verbose="error"
@@ -77,7 +79,7 @@ def follow(folder):
     measure("calibrate, 20 minutes of 64 channels", "calibrate", folder / "trials", "-o", folder / "decoder")
     arguments = folder / "two.wav", folder / "long_raw.fif", "--decoder", folder / "decoder", "-o", folder / "out.wav"
     for minutes, rate_hz, options in [(6, 48_000, []), (6, 48_000, ["--live"]), (60, 16_000, []), (60, 48_000, [])]:
-        write_long_files(folder, 60 * minutes, rate_hz)
+        write_long_files(folder, 60 * minutes, rate_hz, [[0.5, 0.5]] * 2)  # a mixture, so that it is separated
         measure(f"follow {' '.join(options)}, {minutes} minutes at {rate_hz} Hz", "follow", *arguments, *options)
 
 

@@ -25,7 +25,7 @@ class InputOptions(TypedDict, total=False):
 
 
 def as_samples(audio: NDArray[Any], mono: bool = True) -> Array:
-    """A float copy of one or two channels, in either orientation: `(samples,)`, or `(channels, samples)`."""
+    """Floats of one or two channels, in either orientation: `(samples,)`, or `(channels, samples)`."""
     audio = np.asarray(audio)
     if audio.dtype.kind in "iu":
         if audio.itemsize > 4:
@@ -34,7 +34,7 @@ def as_samples(audio: NDArray[Any], mono: bool = True) -> Array:
     if audio.ndim not in (1, 2) or (audio.ndim == 2 and min(audio.shape) > 2):
         raise ValueError(f"The mixture has shape {audio.shape}; give (samples,), or two channels.")
     channels = audio.T if audio.ndim == 2 and audio.shape[1] in (1, 2) and len(audio) != 2 else np.atleast_2d(audio)
-    channels = channels.astype(np.float32)
+    channels = channels.astype(np.float32, copy=len(channels) == 1)  # one channel is steered in place; two never are
     return as_mono(channels, -0.98) if mono else channels  # strictly, as a live block may be opposed by chance
 
 

@@ -48,7 +48,7 @@ def read_audio(path: PathLike, mono: bool = True) -> tuple[Array, int]:
         audio = read(signs)[0]
     if 0 <= check_audio(audio, rate_hz, path).min() < audio.max() - 1e-3:  # silence may flicker by a bit
         raise ValueError(f"{path} is never negative, so it holds an envelope and not sound; give the speech itself.")
-    return audio if mono else np.ascontiguousarray(audio.reshape(-1, len(signs)).T), rate_hz
+    return audio if mono else audio.reshape(-1, len(signs)).T, rate_hz
 
 
 def check_audio(audio: Array, rate_hz: int, name: PathLike) -> Array:
