@@ -39,7 +39,7 @@ def fit_rule(
 
     def batch(number: int, progress: float) -> list[Tensor]:
         rng, (trials, windows) = np.random.default_rng([seed, number]), train[0].shape
-        start, chosen = rng.integers(max(windows - 128, 0) + 1), rng.integers(trials, size=16)
+        start, chosen = int(rng.integers(max(windows - 128, 0) + 1)), torch.tensor(rng.integers(trials, size=16))
         margins, embeddings, labels, nearness = (part[chosen, start : start + 128] for part in train)
         margins[::2], labels[::2] = -margins[::2], torch.where(labels[::2] < 0, -1, 1 - labels[::2])
         return [margins, embeddings, labels, nearness]

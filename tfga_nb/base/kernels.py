@@ -5,7 +5,7 @@ Signals stay `(batch, frames, width)`: byte for byte a channels-last image of on
 
 from collections.abc import Callable
 from functools import cache, lru_cache, wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,8 +13,7 @@ from torch.nn import functional as F
 from torch.nn.grad import conv2d_weight
 from torch.nn.modules.module import _has_any_global_hook
 
-Arguments = ParamSpec("Arguments")
-Operation = Callable[Arguments, Tensor]
+type Operation[**Arguments] = Callable[Arguments, Tensor]
 
 
 def is_eager() -> bool:
@@ -28,7 +27,7 @@ def _keep_freed_memory() -> None:
     torch.empty(32_000_000, dtype=torch.uint8)
 
 
-def sped_up_by(fast: Callable[..., Tensor]) -> Callable[[Operation[Arguments]], Operation[Arguments]]:
+def sped_up_by[**Arguments](fast: Callable[..., Tensor]) -> Callable[[Operation[Arguments]], Operation[Arguments]]:
     """Run `fast` in place of the decorated definition, which stays at hand as `__wrapped__`."""
 
     def decorate(plain: Operation[Arguments]) -> Operation[Arguments]:

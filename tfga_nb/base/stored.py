@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -159,10 +159,7 @@ class Storable(Protocol):
     def from_stored(cls, stored: Stored) -> Any: ...
 
 
-Loaded = TypeVar("Loaded", bound=Storable)
-
-
-def load(source: Loaded | PathLike, *kinds: type[Loaded], **options: Any) -> Loaded:
+def load[Loaded: Storable](source: Loaded | PathLike, *kinds: type[Loaded], **options: Any) -> Loaded:
     """The one of `kinds` that `source` says it holds. An object that is already in memory is passed through."""
     import torch
 

@@ -1,4 +1,4 @@
-"""The commands that take a recording: extract, calibrate, follow, export and score."""
+"""The commands that take a recording: extract, follow, export and score."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from tfga_nb.cli.device import Device
-from tfga_nb.cli.options import AsJson, AudioFile, AudioOut, Data, EEGEnd, EEGEvent, EEGFile, EEGStart, NarrowBand
+from tfga_nb.cli.options import AsJson, AudioFile, AudioOut, EEGEnd, EEGEvent, EEGFile, EEGStart, NarrowBand
 
 commands = typer.Typer()
 
@@ -37,25 +37,6 @@ def extract_command(
     alignment: dict[str, Any] = {"eeg_event": eeg_event, "eeg_start": eeg_start, "eeg_end": eeg_end}
     write_audio(out, extract(audio, eeg, model, audio_rate_hz=rate_hz, window_seconds=window, **alignment), rate_hz)
     print(f"Wrote {out}")
-
-
-@commands.command("calibrate")
-def calibrate_command(
-    data: Data,
-    out: Annotated[Path, Option("--out", "-o", help="The decoder file to write.")],
-    listener: Annotated[str | None, Option(help="Whose trials, if there are several listeners.")] = None,
-    switch_every: Annotated[float | None, Option(min=5, help="Seconds between switches to expect in use.")] = None,
-    clean: Annotated[bool, Option(help="Repair noisy channels and remove eye and muscle components.")] = True,
-    device: Device = None,
-) -> None:
-    """Fit a decoder to one listener, and say whether their EEG tracks the speech."""
-    from tfga_nb.listening.calibrate import calibrate
-    from tfga_nb.listening.calibration import check_decoder_path
-
-    check_decoder_path(out)
-    calibration = calibrate(data, listener, switch_every, clean)
-    calibration.save(out)
-    print(f"{calibration}\nWrote {out}")
 
 
 @commands.command("follow")

@@ -1,7 +1,7 @@
 """An ONNX file that `extract` and `follow` can use as they use a torch model."""
 
 from dataclasses import asdict
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from torch import Tensor, nn
 
@@ -45,10 +45,7 @@ class ExportedModel(nn.Module):
         return run_session(self.session, inputs)[0]
 
 
-Network = TypeVar("Network", TFGANet, Separator)
-
-
-def load_for_use(source: nn.Module | PathLike, kind: type[Network]) -> Network:
+def load_for_use[Network: (TFGANet, Separator)](source: nn.Module | PathLike, kind: type[Network]) -> Network:
     """A network that is ready to run: as given, in ONNX Runtime, or loaded onto the best device."""
     if isinstance(source, nn.Module):
         return cast(Network, source)

@@ -6,7 +6,7 @@ Training notes on it its `recipe`, its `audio_rate_hz`, its `used_trials` and wh
 import logging
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
@@ -61,10 +61,7 @@ def _note_training(model: Any, stored: Stored) -> None:
     model.trained_on_simulated_eeg, model.used_trials = settings["trained_on_simulated_eeg"], settings["used_trials"]
 
 
-Module = TypeVar("Module", bound=nn.Module)
-
-
-def load_weights(model: Module, folder: PathLike) -> Module:
+def load_weights[Module: nn.Module](model: Module, folder: PathLike) -> Module:
     """Give a model of your own the weights that `train` kept in `folder`, and what training noted on it."""
     stored = read_stored(folder, OWN_MODEL_FORMAT, MODEL_FORMAT)
     try:

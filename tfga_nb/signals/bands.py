@@ -7,6 +7,7 @@ __all__ = ['BANDS_HZ', 'scaled_waves', 'BandFeatures']
 
 # %% ../../nbs/course/06_bands.ipynb #c8c34760
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -41,7 +42,7 @@ class BandFeatures(nn.Module):
         self.register_buffer("membership", in_band.repeat(2, 1).float(), persistent=False)
 
     def forward(self, eeg: Tensor) -> tuple[Tensor, Tensor]:
-        missing = torch.sym_max(self.frame - eeg.shape[-1], 0)  # a `max` that suits ONNX
+        missing: Any = torch.sym_max(self.frame - eeg.shape[-1], 0)  # a `max` that suits ONNX
         eeg = F.pad(eeg, (0, missing))  # EEG shorter than a frame is filled up with zeros
         frames = eeg.unfold(-1, self.frame, self.frame // 2).contiguous()  # (..., frames, samples)
         variance = (frames @ self.basis).square() @ self.membership  # (..., frames, 5)

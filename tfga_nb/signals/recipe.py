@@ -22,7 +22,7 @@ def butterworth_gain(
     """The gain of a fourth-order Butterworth band-pass that is run forwards and backwards."""
     warped, low, high = (np.tan(np.pi * hz / rate_hz) for hz in (frequencies_hz, low_hz, high_hz))
     passed = (warped * (high - low)) ** 8
-    return passed / (passed + (warped**2 - low * high) ** 8)
+    return np.asarray(passed / (passed + (warped**2 - low * high) ** 8))
 
 
 def band_pass(signal: Array, rate_hz: float, low_hz: float, high_hz: float, notch_hz: float | None = None) -> Array:

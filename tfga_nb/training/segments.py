@@ -86,7 +86,7 @@ class TrialSegments:
         check_mixtures(self.trials)
 
     def draw(self, seconds: float, rng: np.random.Generator, ease: float = 0) -> Segment:
-        for index in rng.permutation(len(self.trials)):
+        for index in rng.permutation(len(self.trials)).tolist():
             if len(starts := labelled_starts(self.trials[index], seconds)):
                 return cut_segment(self.trials[index], int(rng.choice(starts)), seconds, self.audio_rate_hz)
         raise ValueError(f"No trial has {seconds:g} s of labelled attention in a row; use shorter segments.")

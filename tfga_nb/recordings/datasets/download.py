@@ -33,7 +33,7 @@ def librispeech_listing(server: str) -> Listing:
 
 
 def untar(archive: Path) -> None:
-    """Only plain files, and only below the archive's folder. `tarfile`'s own filter is missing before Python 3.11.4."""
+    """Only plain files, and only below the archive's folder. Each is written whole or not at all."""
     with tarfile.open(archive) as tar:
         for member in (member for member in tar if not member.isdir()):
             target = (archive.parent / member.name).resolve()
