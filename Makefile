@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo lab test test-install export outputs docs reference benchmark
+.PHONY: demo lab test test-install export outputs docs reference benchmark gpu-check
 
 demo: .venv/.installed
 	$(BIN)/tfga demo
@@ -34,6 +34,12 @@ outputs: .venv/.installed-dev
 
 benchmark: reference
 	$(BIN)/python benchmarks/mossformer2.py
+
+gpu-check: reference
+	$(BIN)/python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'This torch sees no CUDA GPU.')"
+	$(BIN)/pytest tests/test_gpu.py
+	$(BIN)/python benchmarks/train_step.py
+	$(BIN)/python benchmarks/mossformer2.py --seconds 2
 
 # MossFormer2 by its makers, the oracle for parity and speed. Its own requirements are heavy and not needed.
 reference: .reference/clearvoice

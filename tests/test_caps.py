@@ -59,7 +59,9 @@ def test_files_of_positions(tmp_path, form):
     path = tmp_path / f"sub-01_electrodes.{form if form in ('ced', 'bvct') else 'tsv'}"
     if form == "ced":
         table = pd.DataFrame({"Number": range(64), "labels": names, "theta": 0, "X": x, "Y": y, "Z": up})
-        path.write_text(table.to_csv(sep="\t", index=False, lineterminator="\t\n") + "65\tVEOG\t\t\t\t\t\n")
+        path.write_text(
+            table.to_csv(sep="\t", index=False, lineterminator="\n").replace("\n", "\t\n") + "65\tVEOG\t\t\t\t\t\n"
+        )
     elif form == "bvct":
         rows = [*zip(names, x, y, up, strict=True), ("Nasion", 0, 99, 0), ("LPA", -80, 0, 0), ("RPA", 80, 0, 0)]
         text = "".join("<E><Name>{}</Name><X>{}</X><Y>{}</Y><Z>{}</Z></E>".format(*row) for row in rows)

@@ -23,7 +23,8 @@ RATES = {"audio_rate_hz": 16_000, "eeg_rate_hz": 128}
 
 
 def gain(audio, trial):
-    return float(si_sdr(audio, trial.target()) - si_sdr(trial.mixture(), trial.target()))
+    target, mixture = trial.target()[: len(audio)], trial.mixture()[: len(audio)]
+    return float(si_sdr(audio, target) - si_sdr(mixture, target))
 
 
 def in_blocks(follower, audio, eeg, cuts):
@@ -38,15 +39,15 @@ def test_from_a_folder_of_trials_to_a_report(tfga, tmp_path, listening, switchin
     assert "tracks the speech" in calibrated.out and "chance" in calibrated.out
 
     stereo = soxr.resample(np.tile(switching.mixture()[:, None], 2), 16_000, 44_100)
-    soundfile.write(tmp_path / "mix.flac", stereo, 44_100)
     eeg = np.pad(1e6 * soxr.resample(switching.eeg.T, 128, 500).T[::-1], [(0, 0), (1_000, 0)], "edge")
     names = [f"EEG {name.upper()}-REF" for name in switching.channel_names[::-1]]
     as_raw(eeg, 500, names).save(tmp_path / "late_raw.fif", verbose="error")
     inputs = tmp_path / "mix.flac", tmp_path / "late_raw.fif", "--decoder", tmp_path / "décodeur 1", "--eeg-start", 2
-    for options, least in [(["--live"], 1), (["--report", tmp_path / "report.html"], 4)]:
+    for options, least, seconds in [(["--live"], 1, 16), (["--report", tmp_path / "report.html"], 4, 60)]:
+        soundfile.write(tmp_path / "mix.flac", stereo[: seconds * 44_100], 44_100)
         assert not tfga("follow", *inputs, "-o", tmp_path / "out.wav", *options).error
         audio, rate_hz = soundfile.read(tmp_path / "out.wav", dtype="float32")
-        assert (rate_hz, audio.shape) == (44_100, stereo.shape[:1])
+        assert (rate_hz, audio.shape) == (44_100, (seconds * 44_100,))
         assert gain(soxr.resample(audio, 44_100, 16_000), switching) > least
     assert {"a", "b"} <= set(pd.read_csv(tmp_path / "out.attention.csv")["stream"])
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
@@ -63,14 +64,14 @@ def test_clean_streams_keep_their_names_under_every_rule(decoder, switching, rul
 
 def test_live_output_depends_neither_on_the_blocks_nor_on_the_future(decoder, switching):
     follower, rng = Follower(decoder), np.random.default_rng(0)
-    audio, eeg = switching.mixture()[:160_000], switching.eeg[:, :1_280]
+    audio, eeg = switching.mixture()[:64_000], switching.eeg[:, :512]
     whole = in_blocks(follower, audio, eeg, [])
-    assert follower.delay_seconds <= 1 and len(whole) == len(audio) + 16_000 and not whole[:16_000].any()
-    for cuts in (range(160, 160_000, 160), np.sort(rng.integers(160_000, size=40))):
+    assert follower.delay_seconds <= 0.1 and len(whole) == len(audio) + 1_600 and not whole[:1_600].any()
+    for cuts in (range(160, 64_000, 160), np.sort(rng.integers(64_000, size=40))):
         np.testing.assert_allclose(in_blocks(follower, audio, eeg, cuts), whole, atol=1e-5)
-    changed = in_blocks(follower, np.append(audio[:96_000], -audio[96_000:]), eeg * (np.arange(1_280) < 768), [])
-    np.testing.assert_array_equal(changed[:96_000], whole[:96_000])
-    assert not np.allclose(changed[96_000:], whole[96_000:])
+    changed = in_blocks(follower, np.append(audio[:48_000], -audio[48_000:]), eeg * (np.arange(512) < 384), [])
+    np.testing.assert_array_equal(changed[:48_000], whole[:48_000])
+    assert not np.allclose(changed[48_000:], whole[48_000:])
 
 
 @pytest.mark.parametrize("live", [False, True])
@@ -88,13 +89,13 @@ def test_lost_audio_becomes_silence(decoder, switching):
     audio = switching.mixture()[:96_000].copy()
     audio[32_000:48_000] = np.nan
     output = in_blocks(Follower(decoder), audio, switching.eeg[:, :768], [])
-    assert np.isfinite(output).all() and np.abs(output[50_000:62_000]).max() < 1e-3 < output[80_000:].std()
+    assert np.isfinite(output).all() and np.abs(output[36_000:48_000]).max() < 1e-3 < output[80_000:].std()
 
 
 @pytest.mark.parametrize("live", [False, True])
 @pytest.mark.parametrize("kind", ["silent", "clipped", "brief"])
 def test_odd_audio_gives_finite_unclipped_output(decoder, switching, kind, live):
-    mixture = switching.mixture()[:80_000]
+    mixture = switching.mixture()[:32_000]
     audio = {"silent": 0 * mixture, "clipped": np.clip(50 * mixture, -1, 1), "brief": mixture[:301]}[kind]
     result = follow(audio, switching.eeg, decoder, live=live, **RATES).audio
     assert result.shape == audio.shape and np.abs(result).max() <= min(1, 3 * np.abs(audio).max())
@@ -137,7 +138,7 @@ def test_a_decoder_file_opens_whole_or_is_refused(tmp_path, decoder, switching):
 def test_the_separator_on_unseen_real_talkers(real_speech):
     model, rng = Separator.from_pretrained(), np.random.default_rng(0)
     talkers = torch.tensor(np.stack([draw_talkers(real_speech, 64_000, rng, disguise=False) for _ in range(48)]))
-    assert separation_gains(model, talkers).mean() >= 7
+    assert separation_gains(model, talkers.sum(dim=1), talkers).mean() >= 7
     pair = np.stack([at_level(voice[:1_440_000]) for voice in list(real_speech.values())[:2]])
     pair[0, 320_000:560_000], pair[:, 800_000:960_000] = 0, 0
     assert count_swaps(separate(model, pair.sum(axis=0)), pair, 16_000) == 0

@@ -124,12 +124,11 @@ def test_a_talker_in_each_ear_is_followed_as_streams(tfga, tmp_path, decoder, sw
     assert si_sdr(soundfile.read(tmp_path / "out.wav", dtype="float32")[0], stated) > 60
 
 
-def test_other_stereo_is_mixed_down(decoder, switching):
+def test_other_stereo_is_separated(decoder, switching):
     talkers, mixture = switching.talkers[:, :48_000], switching.mixture()[:48_000]
-    mono = follow(mixture, switching.eeg, decoder, **RATES).audio
-    for audio, streams in [(np.stack([mixture, -mixture]), None), (2 * talkers, False)]:
-        followed = follow(audio, switching.eeg, decoder, streams=streams, **RATES)
-        assert not followed.streams and si_sdr(followed.audio, mono) > 40
+    opposed = follow(np.stack([mixture, -mixture]), switching.eeg, decoder, **RATES)
+    assert not opposed.streams and si_sdr(opposed.audio, follow(mixture, switching.eeg, decoder, **RATES).audio) > 40
+    assert follow(talkers, switching.eeg, decoder, streams=False, **RATES).way == "two ears"
 
 
 @pytest.fixture(scope="module")

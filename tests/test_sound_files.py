@@ -6,7 +6,7 @@ import pytest
 import soundfile
 
 from tfga_nb import si_sdr
-from tfga_nb.listening.inputs import as_samples, load_mixture
+from tfga_nb.listening.inputs import load_mixture
 from tfga_nb.signals.audio import read_audio
 from tfga_nb.signals.scores import stoi_score
 from tfga_nb.signals.sound_files import audio_seconds
@@ -127,7 +127,7 @@ def test_sound_that_a_video_dropped_does_not_move_the_rest(tmp_path, caplog):
 def test_opposite_polarity_does_not_cancel_and_two_talkers_are_averaged(tmp_path):
     for right, expected in [(-SWEEP / 2, 0.75 * SWEEP), (SWEEP[::-1], (SWEEP + SWEEP[::-1]) / 2)]:
         path = written(tmp_path / "a.wav", stereo := np.stack([SWEEP, right]), subtype="FLOAT")
-        for mono in (read_audio(path)[0], load_mixture(stereo.T, RATE_HZ)[0], as_samples(stereo)):
+        for mono in (read_audio(path)[0], load_mixture(stereo.T, RATE_HZ)[0]):
             np.testing.assert_allclose(mono, expected, atol=1e-7)
         np.testing.assert_array_equal(read_audio(path, mono=False)[0], stereo)
 

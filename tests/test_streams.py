@@ -6,7 +6,9 @@ from tfga_nb import Separator, si_sdr
 from tfga_nb.base.fit import FitSchedule
 from tfga_nb.extraction.streams import StreamKeeper, count_swaps, separate
 from tfga_nb.recordings.speech import draw_talkers
-from tfga_nb.training.separator import UntidyBatches, fit_separator, in_best_order, separation_gains, snr
+from tfga_nb.training.scenes import Scenes, SoundBank
+from tfga_nb.training.separator import SceneBatches, fit_separator, in_best_order, separation_gains, snr
+from tfga_nb.training.untidy import UntidyBatches
 
 RATE_HZ = 16_000
 
@@ -60,6 +62,26 @@ def test_a_few_steps_improve_a_new_separator(speech, demo_model):
     torch.manual_seed(0)
     model, rng = Separator.from_extractor(demo_model).eval(), np.random.default_rng(5)
     validation = torch.tensor(np.stack([draw_talkers(speech, 48_000, rng, disguise=False) for _ in range(8)]))
-    before, schedule = separation_gains(model, validation).mean(), FitSchedule(6, optimizer="muon", learning_rate=2e-3)
+    validation = validation.sum(dim=1), validation
+    before, schedule = separation_gains(model, *validation).mean(), FitSchedule(6, optimizer="muon", learning_rate=2e-3)
     history = fit_separator(model, UntidyBatches(speech, seed=0, batch_seconds=8), validation, schedule)
     assert history["validation"].max() > before
+
+
+def test_scenes_repeat_by_their_number_and_hold_their_talkers(speech):
+    hum = [np.sin(np.arange(9_000, dtype="f"))]
+    banks = (SoundBank(sounds, torch.device("cpu")) for sounds in ([voice[:80_000] for voice in speech.values()], hum))
+    batches = SceneBatches(Scenes(*banks), [(24, 16_000), (2, 32_000)])
+    mixtures, talkers = batches(1, 0)
+    torch.testing.assert_close(batches(1, 0)[0], mixtures)
+    assert not torch.equal(batches(3, 0)[0], mixtures) and batches(1, 0.9)[1].shape == (2, 2, 32_000)
+    above_noise = si_sdr(mixtures, talkers.sum(dim=1))
+    assert 3 < above_noise.min() < 20 and 0.2 < (above_noise > 60).float().mean() < 0.8
+
+
+@torch.no_grad()
+def test_added_blocks_start_by_changing_nothing(talkers):
+    model, mixture = Separator.from_pretrained(), torch.tensor(talkers[:, :16_000]).sum(dim=0, keepdim=True)
+    deeper = model.deepened(model.sizes.stack.blocks + 2).eval()
+    assert len(deeper.separator.stack) == len(model.separator.stack) + 4
+    torch.testing.assert_close(deeper(mixture), model(mixture))

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from tqdm.auto import tqdm
 
 from tfga_nb.base.checkpoints import CHECKPOINT_FILE, HISTORY_FILE, AtomicCheckpoints, read_checkpoint, sole_use
 from tfga_nb.base.cluster import cluster_plugins, processes, training_device
+from tfga_nb.base.cuda_graphs import RecordedLoss, replays_steps
 from tfga_nb.base.files import PathLike, write_text
 from tfga_nb.base.hardware import gains_from_bf16, leave_cores_to_torch
 from tfga_nb.base.optimizer import Muon
@@ -86,11 +88,17 @@ class _Round(Dataset[Any]):
 
 class _Learner(lightning.LightningModule):
     def __init__(
-        self, model: nn.Module, objective: Objective, schedule: FitSchedule, folder: Path, workers: int
+        self,
+        model: nn.Module,
+        objective: Objective,
+        schedule: FitSchedule,
+        folder: Path,
+        workers: int,
+        cuda_graph: bool,
     ) -> None:
         super().__init__()
         self.model, self.objective, self.schedule = model, objective, schedule
-        self.folder, self.workers = folder, workers
+        self.folder, self.workers, self.cuda_graph = folder, workers, cuda_graph
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
         self.losses: list[Tensor] = []
@@ -105,7 +113,10 @@ class _Learner(lightning.LightningModule):
         trained = {name: weight for name, weight in self.model.named_parameters() if weight.requires_grad}
         if not trained:
             raise ValueError("The model has no weights to train; all are frozen, or it has none.")
-        kind = {"adamw": torch.optim.AdamW, "muon": Muon}[self.schedule.optimizer]
+        # One kernel, to keep up with a recorded step. Lightning cannot clip for it.
+        fused = self.cuda_graph and replays_steps(self.device) and not self.trainer.gradient_clip_val
+        adamw = partial(torch.optim.AdamW, fused=fused or None)
+        kind: Any = {"adamw": adamw, "muon": Muon}[self.schedule.optimizer]
         return kind(trained.items(), self.schedule.learning_rate, weight_decay=self.schedule.weight_decay)
 
     @property
@@ -127,6 +138,10 @@ class _Learner(lightning.LightningModule):
     def on_train_start(self) -> None:
         quiet: dict[str, Any] = {"disable": True} if self.global_rank else {}
         self.bar = tqdm(desc="Training", total=100, delay=2, leave=None, bar_format=BAR_FORMAT, **quiet)
+        self.loss: Callable[[Any, float], Tensor] = partial(self.objective.loss, self.model)
+        scales_gradients = self.trainer.precision == "16-mixed"  # which would come too late for a recording
+        if self.cuda_graph and replays_steps(self.device) and not scales_gradients:
+            self.loss = RecordedLoss(self.model, self.objective.loss)
 
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
         place = batch_idx % self.trainer.accumulate_grad_batches * self.trainer.world_size + self.global_rank
@@ -135,7 +150,7 @@ class _Learner(lightning.LightningModule):
         progress = self.trainer.strategy.broadcast(self.progress) if self.schedule.minutes else self.progress
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = self.schedule.rate_at(progress)
-        loss = self.objective.loss(self.model, batch, progress)
+        loss = self.loss(batch, progress)
         self.losses.append(loss.detach())
         self.bar.update(min(100 * progress, 100) - self.bar.n)
         if progress >= 1:
@@ -218,17 +233,19 @@ def fit(
     schedule: FitSchedule,
     folder: PathLike | None = None,
     workers: int = 0,
+    cuda_graph: bool = False,
     **trainer: Any,
 ) -> pd.DataFrame:
     """Train `model`, leave it on the CPU with its best weights, and return a row for each round.
 
     With a `folder` the run goes on from its last checkpoint there. Other keywords go to Lightning's `Trainer`;
-    its `logger` receives each row.
+    its `logger` receives each row. With `cuda_graph` a GPU replays each step, which must then be the same work on
+    every batch of tensors.
     """
     if folder is None:
         with tempfile.TemporaryDirectory() as scratch:
-            return fit(model, objective, schedule, scratch, workers, **trainer)
-    learner = _Learner(model.train(), objective, schedule, Path(folder), workers)
+            return fit(model, objective, schedule, scratch, workers, cuda_graph, **trainer)
+    learner = _Learner(model.train(), objective, schedule, Path(folder), workers, cuda_graph)
     leads = processes(trainer) == 1 or getattr(rank_zero_only, "rank", 0) == 0
     with sole_use(Path(folder)) if leads else nullcontext():
         checkpoint = Path(folder, CHECKPOINT_FILE) if Path(folder, CHECKPOINT_FILE).exists() else None

@@ -214,6 +214,11 @@ class Dropout(nn.Dropout):
         return dropout(input, self.p) if self.training and self.p else input
 
 
+def has_hooks(model: nn.Module) -> bool:
+    kinds = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
+    return bool(_has_any_global_hook()) or any(getattr(layer, kind) for layer in model.modules() for kind in kinds)
+
+
 class Stack(nn.Sequential):
     """`nn.Sequential` for layers that treat each clip of a batch alone.
 
@@ -222,10 +227,6 @@ class Stack(nn.Sequential):
 
     def forward(self, input: Tensor) -> Tensor:
         whole = not is_eager() or torch.is_grad_enabled() or not input.is_cpu or len(input) == 1
-        if (
-            whole
-            or _has_any_global_hook()
-            or any(one._forward_hooks or one._forward_pre_hooks for one in self.modules())
-        ):
+        if whole or has_hooks(self):
             return super().forward(input)
         return torch.cat([nn.Sequential.forward(self, part) for part in input.split(max(4_000 // input.shape[1], 1))])

@@ -1,4 +1,4 @@
-"""The commands that take a recording: extract, follow, export and score."""
+"""The commands that take a recording: extract, follow, separate, export and score."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,19 @@ import typer
 from typer import Argument, Option
 
 from tfga_nb.cli.device import Device
-from tfga_nb.cli.options import AsJson, AudioFile, AudioOut, EEGEnd, EEGEvent, EEGFile, EEGStart, NarrowBand
+from tfga_nb.cli.options import (
+    AsJson,
+    AudioFile,
+    AudioOut,
+    Decoder,
+    EEGEnd,
+    EEGEvent,
+    EEGFile,
+    EEGStart,
+    NarrowBand,
+    OtherSeparator,
+    Streams,
+)
 
 commands = typer.Typer()
 
@@ -43,38 +55,35 @@ def extract_command(
 def follow_command(
     mixture: AudioFile,
     eeg: EEGFile,
-    decoder: Annotated[Path, Option(help="The file that `tfga calibrate` wrote for this listener.")],
+    decoder: Decoder,
     out: AudioOut,
     eeg_event: EEGEvent = None,
     eeg_start: EEGStart = 0,
     eeg_end: EEGEnd = None,
-    streams: Annotated[
-        bool | None, Option(help="Whether the two channels are the clean talkers. Default: as they sound.")
-    ] = None,
+    streams: Streams = None,
     rule: Annotated[
         str | None, Option(help="hmm-offline (default), hmm (default if live), sgad, ebd, pbd or wd.")
     ] = None,
     live: Annotated[bool, Option("--live", help="Run the file through the live follower, with no hindsight.")] = False,
     table: Annotated[Path | None, Option(help="The table of attention. Default: OUT with .attention.csv.")] = None,
     report: Annotated[Path | None, Option(help="An HTML page with the timeline and players.")] = None,
-    separator: Annotated[str, Option(help="Another separator's folder, or an exported .onnx.")] = "separator",
+    separator: OtherSeparator = "separator",
     device: Device = None,
 ) -> None:
     """Write the attended talker through switches of attention, and a table of who that was."""
     from tfga_nb.base.files import refuse_clashes
-    from tfga_nb.signals.audio import audio_format, read_audio, write_audio
+    from tfga_nb.signals.audio import as_mono, audio_format, read_audio, write_audio
 
     table = table or out.with_suffix(".attention.csv")
     refuse_clashes([out, table, *filter(None, [report])], [mixture, eeg, decoder, separator])
     audio_format(out)
-    audio, rate_hz = read_audio(mixture, mono=streams is False)  # a bad file is refused before torch loads
+    audio, rate_hz = read_audio(mixture, mono=False)  # a bad file is refused before torch loads
     from tfga_nb.base.stored import load
     from tfga_nb.base.tables import write_csv
     from tfga_nb.listening.calibration import Calibration
-    from tfga_nb.listening.follow import follow
-    from tfga_nb.listening.two_talkers import streams_or_mixture
+    from tfga_nb.listening.follow import follow, mixture_of
 
-    audio = streams_or_mixture(audio, rate_hz) if streams is None else audio  # here, to hold no stereo in vain
+    audio = audio if len(audio) <= 2 else as_mono(audio)[None]
     calibration = load(decoder, Calibration)
     alignment: dict[str, Any] = {"eeg_event": eeg_event, "eeg_start": eeg_start, "eeg_end": eeg_end}
     followed = follow(
@@ -82,7 +91,7 @@ def follow_command(
         eeg,
         calibration,
         audio_rate_hz=rate_hz,
-        streams=audio.ndim == 2,
+        streams=streams,
         rule=rule,
         live=live,
         separator=separator,
@@ -93,8 +102,36 @@ def follow_command(
     if report:
         from tfga_nb.cli.report import write_follow_report
 
-        write_follow_report(report, audio.sum(axis=0) if followed.streams else audio, followed, calibration)
+        write_follow_report(report, mixture_of(audio, followed.streams), followed, calibration)
     print(f"Wrote {', '.join(map(str, filter(None, [out, table, report])))}")
+
+
+@commands.command("separate")
+def separate_command(
+    mixture: AudioFile,
+    out: AudioOut,
+    live: Annotated[bool, Option("--live", help="With no hindsight, as `listen` does it.")] = False,
+    separator: OtherSeparator = "separator",
+    device: Device = None,
+) -> None:
+    """Write the two talkers of a mixture as the two channels of a file. It needs no EEG."""
+    from tfga_nb.base.files import refuse_clashes
+    from tfga_nb.signals.audio import audio_format, read_audio, resample, write_audio
+
+    refuse_clashes([out], [mixture, separator])
+    audio_format(out)
+    audio, rate_hz = read_audio(mixture, mono=False)
+    from tfga_nb.extraction.separating import describe_ways, separate_live, separate_whole
+    from tfga_nb.listening.two_talkers import are_streams
+    from tfga_nb.signals.eeg import fit_length
+
+    if are_streams(audio, rate_hz, None):
+        write_audio(out, audio, rate_hz)
+        print(f"Wrote {out}, from clean streams")
+        return
+    streams, streams_rate_hz, ways = (separate_live if live else separate_whole)(audio, rate_hz, separator)
+    write_audio(out, fit_length(resample(streams, streams_rate_hz, rate_hz), audio.shape[1]), rate_hz)
+    print(f"Wrote {out}, separated with {describe_ways(ways)}")
 
 
 @commands.command("export")

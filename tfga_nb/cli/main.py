@@ -8,7 +8,7 @@ from contextlib import nullcontext, redirect_stdout
 
 import typer
 
-from tfga_nb.cli import datasets, decoding, learning, listening, research
+from tfga_nb.cli import closed_loop, datasets, decoding, learning, listening, research
 
 app = typer.Typer(
     help="From two talkers and a listener's EEG, return the attended talker.",
@@ -19,7 +19,7 @@ app = typer.Typer(
 )
 
 
-for group in (learning, decoding, listening, datasets, research):
+for group in (learning, decoding, listening, closed_loop, datasets, research):
     app.add_typer(group.commands)
 
 

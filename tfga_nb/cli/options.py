@@ -16,6 +16,11 @@ AudioOut = Annotated[Path, Option("--out", "-o", help="The WAV or FLAC file to w
 EEGEvent = Annotated[str | None, Option(help="The marker at which the audio begins, such as 'S 11#3'.")]
 EEGStart = Annotated[float, Option(help="Seconds from the marker, or the first sample, to the audio's start.")]
 EEGEnd = Annotated[float | None, Option(help="Likewise to its end; removes clock drift.")]
+Decoder = Annotated[Path, Option(help="The file that `tfga calibrate` wrote for this listener.")]
+Streams = Annotated[bool | None, Option(help="Whether two channels are the clean talkers. Default: as they sound.")]
+OtherSeparator = Annotated[
+    str, Option(help="Another separator: a folder, an exported .onnx, or alibabasglab/MossFormer2_SS_16K.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 NarrowBand = Annotated[bool, Option("--narrow-band", help="Narrow-band PESQ in place of wide-band.")]
 Devices = Annotated[int, Option(min=1, help="GPUs on each machine, or processes where there is none.")]

@@ -28,6 +28,7 @@ def train_command(
     two_stage: Annotated[bool, Option("--two-stage", help="Train the EEG encoder first, then freeze it.")] = False,
     tensorboard: Annotated[bool, Option("--tensorboard", help="Also log the history into OUT/tensorboard.")] = False,
     workers: Annotated[int, Option(min=0, help="Processes that cut batches.")] = 0,
+    cuda_graph: Annotated[bool, Option("--cuda-graph", help="On a GPU, replay each step as a CUDA graph.")] = False,
     device: Device = None,
     devices: Devices = 1,
     nodes: Nodes = 1,
@@ -41,6 +42,7 @@ def train_command(
 
     settings: dict[str, Any] = {"preset": preset, "init": init, "minutes": minutes, "steps": steps, "workers": workers}
     settings |= {"two_stage": two_stage, "tensorboard": tensorboard, "devices": devices, "num_nodes": nodes}
+    settings["cuda_graph"] = cuda_graph
     if fold.isdigit():
         train(data, out, protocol=protocol, fold=int(fold), seed=seed, **settings)
         print(f"The model is in {out}. Score it with: tfga evaluate {data} --model {out}")

@@ -1,13 +1,17 @@
 """Keep each talker in their own stream, for a recording of any length."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
+import torch
 from scipy import fft
+from torch import nn
 
 from tfga_nb.base.hardware import infer
 from tfga_nb.extraction.extractor import MODEL_WINDOW_SECONDS, best_batch
-from tfga_nb.extraction.separator import Separator
+from tfga_nb.extraction.separator import PUBLISHED
+from tfga_nb.extraction.sizes import Sizes
 from tfga_nb.signals.audio import Array
 from tfga_nb.signals.windows import overlap_add
 
@@ -64,21 +68,82 @@ class StreamKeeper:
         return float(familiarity * (np.clip(nearer_first, -1.5, 1.5) * presence) @ [0.5, -0.5])
 
 
-def separate_windows(model: Separator, mixtures: Array) -> Array:
+type SeparatingFunction = Callable[[Array], Any]  # from `(samples,)` at 16 kHz to two streams as long
+type AnySeparator = nn.Module | SeparatingFunction
+FUNCTION_RATE_HZ, PUBLISHED_WINDOW_SECONDS = 16_000, 2  # its makers run the published model on such windows
+
+
+def rate_of(separator: AnySeparator) -> int:
+    return getattr(separator, "audio_rate_hz", FUNCTION_RATE_HZ)
+
+
+def as_streams(output: Any, samples: int) -> Array:
+    """`(2, samples)`, from what a user's separator returned."""
+    rows = output if isinstance(output, list | tuple) else [output]
+    streams = np.array(
+        [row.detach().cpu().float().numpy() if torch.is_tensor(row) else row for row in rows], np.float32
+    )
+    streams = streams.squeeze()
+    streams = streams.T if streams.shape == (samples, 2) else streams
+    if streams.shape != (2, samples) or not np.isfinite(streams).all():
+        raise ValueError(
+            f"The separator returned {streams.shape} for {samples} samples; it must return (2, {samples}), without NaN."
+        )
+    return streams
+
+
+def at_mixture_level(streams: Array, mixture: Array) -> Array:
+    """Each stream scaled, perhaps by a negative number, so that their sum is nearest to the mixture."""
+    units = streams / (np.linalg.norm(streams, axis=1, keepdims=True) + np.float32(1e-20))
+    return np.linalg.solve(units @ units.T + 1e-3 * np.eye(2), units @ mixture).astype(np.float32)[:, None] * units
+
+
+def separate_windows(separator: AnySeparator, mixtures: Array) -> Array:
     """From `(windows, samples)` to `(windows, 2, samples)`, at any level."""
-    scale = (20 * np.sqrt(np.mean(mixtures**2, axis=1, keepdims=True)) + 1e-12).astype(np.float32)
-    return infer(model, mixtures / scale) * scale[:, None]
+    if isinstance(separator, nn.Module):
+        scale = (20 * np.sqrt(np.mean(mixtures**2, axis=1, keepdims=True)) + 1e-12).astype(np.float32)
+        outputs = infer(separator, mixtures / scale)
+        if keeps_level(separator):
+            return outputs * scale[:, None]
+    else:
+        outputs = [separator(mixture.copy()) for mixture in mixtures]  # type: ignore[assignment]
+    return np.stack(
+        [at_mixture_level(as_streams(one, len(mix)), mix) for one, mix in zip(outputs, mixtures, strict=True)]
+    )
 
 
-def separate(model: Separator, mixture: Array) -> Array:
-    """`(2, samples)` stable streams of a mixture at the model's rate."""
-    keeper, length = StreamKeeper(model.audio_rate_hz), round(MODEL_WINDOW_SECONDS * model.audio_rate_hz)
+def keeps_level(separator: AnySeparator) -> bool:
+    """Ours do. Most others are trained on a score that is blind to level and sign."""
+    sizes = getattr(separator, "sizes", None)
+    return isinstance(sizes, Sizes) and sizes.separator != PUBLISHED
+
+
+def in_windows(
+    streams_at: Callable[[list[slice]], Iterable[Array]], samples: int, length: int, rate_hz: int, batch: int = 1
+) -> Array:
+    """Join the pairs of streams that `streams_at` gives for windows that overlap by half, each talker in their own."""
+    keeper = StreamKeeper(rate_hz)
 
     def process(starts: Sequence[int], length: int) -> Array:
-        outputs = separate_windows(model, np.stack([mixture[start : start + length] for start in starts]))
+        outputs = streams_at([slice(start, start + length) for start in starts])
         return np.stack([keeper.order(streams, start) for streams, start in zip(outputs, starts, strict=True)])
 
-    return overlap_add(process, len(mixture), length, length // 2, best_batch(model, length))
+    return overlap_add(process, samples, length, length // 2, batch)
+
+
+def separate(separator: AnySeparator, mixture: Array) -> Array:
+    """`(2, samples)` stable streams of a mixture at the separator's rate. A function is given the whole of it."""
+    if not isinstance(separator, nn.Module):
+        return separate_windows(separator, mixture[None])[0]
+    published = getattr(getattr(separator, "sizes", None), "separator", None) == PUBLISHED
+    length = round((PUBLISHED_WINDOW_SECONDS if published else MODEL_WINDOW_SECONDS) * rate_of(separator))
+    return in_windows(
+        lambda windows: separate_windows(separator, np.stack([mixture[window] for window in windows])),
+        len(mixture),
+        length,
+        rate_of(separator),
+        best_batch(separator, length),
+    )
 
 
 def stream_order(streams: Array, talkers: Array, samples: int) -> Array:

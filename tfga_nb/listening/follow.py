@@ -1,10 +1,11 @@
 """Separate, gather evidence, and steer: a whole recording, through switches of attention."""
 
 import logging
+import math
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import asdict, dataclass
-from typing import Any, Self, Unpack
+from typing import Any, NamedTuple, Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -18,16 +19,15 @@ from tfga_nb.attention.steering import crossfade
 from tfga_nb.base.files import PathLike
 from tfga_nb.base.hardware import leave_cores_to_torch
 from tfga_nb.base.stored import load
-from tfga_nb.extraction.exported import load_for_use
-from tfga_nb.extraction.separator import Separator
-from tfga_nb.extraction.streams import separate
+from tfga_nb.extraction.separating import SeparatorSource, describe_ways, separate_whole
+from tfga_nb.extraction.two_ears import CLEAN_STREAMS, ONE_MICROPHONE
 from tfga_nb.listening.calibration import Calibration
 from tfga_nb.listening.correlator import Correlator
 from tfga_nb.listening.inputs import InputOptions, load_eeg, load_mixture
 from tfga_nb.listening.live import Follower
 from tfga_nb.listening.timing import TRIED_DRIFTS_PPM, Timing
-from tfga_nb.listening.two_talkers import streams_or_mixture
-from tfga_nb.signals.audio import Array, below_full_scale, resample
+from tfga_nb.listening.two_talkers import are_streams
+from tfga_nb.signals.audio import Array, as_mono, below_full_scale, resample
 from tfga_nb.signals.eeg import Alignment, Raw, fit_length, read_samples
 
 log = logging.getLogger(__name__)
@@ -43,6 +43,7 @@ class Followed:
     offset_seconds: float = 0.0  # how much later than stated the audio was found to begin in the EEG
     drift_ppm: float = 0.0  # how much faster the EEG's clock was found to run
     streams: bool = False  # whether the two channels were the talkers
+    way: str = ONE_MICROPHONE  # or "two ears" or "clean streams": where the streams came from, most of the time
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.audio, dtype, copy=copy)
@@ -51,9 +52,13 @@ class Followed:
         return len(self.audio)
 
 
+def stream_names(probability: NDArray[Any]) -> NDArray[np.str_]:
+    return np.select([probability <= 0.4, probability >= 0.6], ["a", "b"], "mixture")
+
+
 def attention_table(seconds: NDArray[Any], decisions: Any) -> pd.DataFrame:
     probability, trust = np.reshape(decisions, (-1, 2)).T
-    stream = np.select([probability <= 0.4, probability >= 0.6], ["a", "b"], "mixture")
+    stream = stream_names(probability)
     return pd.DataFrame({"seconds": seconds, "stream": stream, "probability_b": probability, "trust": trust})
 
 
@@ -118,47 +123,67 @@ def steer(mixture: Array, rate_hz: int, streams: Array, streams_rate_hz: int, at
         block[:] = crossfade(block, pair, *decisions)
 
 
-def run_offline(
-    audio: Array, rate_hz: int, eeg: AlignedEEG, calibration: Calibration, rule: str, separator: Separator | None
-) -> tuple[Array, pd.DataFrame, Timing]:
-    """A whole recording with hindsight. Without a separator, `audio` is the two streams."""
-    if separator:
-        pair_rate_hz = separator.audio_rate_hz
-        pair = separate(separator, resample(audio, rate_hz, pair_rate_hz))
+class Run(NamedTuple):
+    audio: Array
+    attention: pd.DataFrame
+    timing: Timing
+    ways: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Choices:
+    rule: str
+    streams: bool
+    separator: SeparatorSource
+
+
+def mixture_of(channels: Array, streams: bool) -> Array:
+    return channels.sum(axis=0) if streams else channels[0] if len(channels) == 1 else as_mono(channels)
+
+
+def run_offline(channels: Array, rate_hz: int, eeg: AlignedEEG, calibration: Calibration, choices: Choices) -> Run:
+    """A whole recording with hindsight."""
+    if choices.streams:
+        pair, pair_rate_hz, ways = channels, rate_hz, {CLEAN_STREAMS: 1.0}
     else:
-        audio, pair, pair_rate_hz = audio.sum(axis=0), audio, rate_hz
+        pair, pair_rate_hz, ways = separate_whole(channels, rate_hz, choices.separator)
     correlator = filled_correlator(pair, pair_rate_hz, eeg, calibration)
     correlations = correlator.take()
     if timing := correlator.timing():
         correlations = correlate(pair, pair_rate_hz, eeg.retimed(timing), calibration)
-    attention = decide(correlations, calibration, rule)
-    steer(audio, rate_hz, pair, pair_rate_hz, attention)
+    attention = decide(correlations, calibration, choices.rule)
+    steer(audio := mixture_of(channels, choices.streams), rate_hz, pair, pair_rate_hz, attention)
     del pair  # makes room for the copy that turning down takes
-    return below_full_scale(audio), attention, timing
+    return Run(below_full_scale(audio), attention, timing, ways)
 
 
-def run_live(
-    audio: Array, rate_hz: int, eeg: AlignedEEG, calibration: Calibration, rule: str, separator: Separator | None
-) -> tuple[Array, pd.DataFrame, Timing]:
+def run_live(channels: Array, rate_hz: int, eeg: AlignedEEG, calibration: Calibration, choices: Choices) -> Run:
     """The same through a live follower, with the delay taken out; a second time if the first was out of time."""
-    delay = round(Follower.delay_seconds * rate_hz)
-    output = np.empty(audio.shape[-1] + delay, np.float32)
-    choices: dict[str, Any] = {"audio_rate_hz": rate_hz, "rule": rule, "streams": not separator, "separator": separator}
+    channels = channels if len(channels) <= 2 else as_mono(channels)[None]
 
-    def pushed(eeg: AlignedEEG) -> Follower:
-        follower = Follower(calibration, eeg_rate_hz=eeg.rate_hz, channel_names=eeg.channel_names, **choices)
+    def pushed(eeg: AlignedEEG) -> Run:
+        inputs: dict[str, Any] = {
+            "audio_rate_hz": rate_hz,
+            "eeg_rate_hz": eeg.rate_hz,
+            "channel_names": eeg.channel_names,
+        }
+        follower, ways = Follower(calibration, **inputs, **vars(choices), steady=True), list[str]()
+        delay = round(follower.delay_seconds * rate_hz)
+        output = np.empty(channels.shape[1] + delay, np.float32)
         with leave_cores_to_torch():
-            for second, block in eeg.blocks("Following"):
-                piece = follower.push(audio[..., second * rate_hz : (second + BLOCK_SECONDS) * rate_hz], block)
-                output[second * rate_hz :][: len(piece)] = piece
-        return follower
+            for first, block in eeg.blocks("Following"):
+                for second in range(first, min(first + BLOCK_SECONDS, math.ceil(eeg.seconds))):
+                    piece = follower.push(channels[:, second * rate_hz : (second + 1) * rate_hz], block)
+                    output[second * rate_hz :][: len(piece)], block = piece, block[:, :0]
+                    ways.append(follower.way)
+            output[-delay:] = follower.drain()
+        attention = attention_table(stamps(len(follower.decisions)), follower.decisions)
+        return Run(
+            output[delay:], attention, follower.timing(), {way: ways.count(way) / len(ways) for way in set(ways)}
+        )
 
-    follower = pushed(eeg)
-    if timing := follower.timing():
-        follower = pushed(eeg.retimed(timing))
-    decisions = follower.decisions
-    output[-delay:] = follower.flush()
-    return output[delay:], attention_table(stamps(len(decisions)), decisions), timing
+    run = pushed(eeg)
+    return pushed(eeg.retimed(run.timing))._replace(timing=run.timing) if run.timing else run
 
 
 def follow(
@@ -169,25 +194,27 @@ def follow(
     streams: bool | None = None,
     rule: str | None = None,
     live: bool = False,
-    separator: Separator | PathLike = "separator",
+    separator: SeparatorSource = "separator",
     **options: Unpack[InputOptions],
 ) -> Followed:
     """The attended talker through switches of attention, with the mixture's rate and length.
 
     Inputs are as for `extract`. `streams` says whether two channels are the clean talkers; by default their sound does.
+    Other stereo is separated by place where that works. `separator` is a model, its folder, or any function from a
+    mixture at 16 kHz to two streams.
     """
     calibration = load(decoder, Calibration)
     rule = calibration.steering.choose(rule, live)
-    audio, rate_hz = load_mixture(mixture, options.get("audio_rate_hz"), mono=streams is False)
-    audio = streams_or_mixture(audio, rate_hz) if streams is None else audio
-    streams = audio.ndim == 2
-    if streams and (len(audio) != 2 or np.array_equal(*audio)):
-        raise ValueError("Streams need two different channels, one for each clean talker; give a stereo file.")
+    channels, rate_hz = load_mixture(mixture, options.get("audio_rate_hz"), mono=False)
+    choices = Choices(rule, are_streams(channels, rate_hz, streams), separator)
     raw, alignment = load_eeg(eeg, calibration.channel_names, options)
-    aligned = AlignedEEG(raw, calibration, audio.shape[-1] / rate_hz, alignment)
-    model = None if streams else load_for_use(separator, Separator)
-    audio, attention, timing = (run_live if live else run_offline)(audio, rate_hz, aligned, calibration, rule, model)
+    aligned = AlignedEEG(raw, calibration, channels.shape[1] / rate_hz, alignment)
+    audio, attention, timing, ways = (run_live if live else run_offline)(
+        channels, rate_hz, aligned, calibration, choices
+    )
 
+    if not choices.streams:
+        log.info("Separated with %s.", describe_ways(ways))
     if timing:
         log.warning("The EEG is out of time with the audio, so it was read with %s.", timing)
     distrusted = (attention["trust"] < 0.2).sum() * HOP_SECONDS
@@ -198,4 +225,6 @@ def follow(
             distrusted,
             aligned.seconds,
         )
-    return Followed(audio, rate_hz, attention, streams=streams, **asdict(timing))
+    return Followed(
+        audio, rate_hz, attention, streams=choices.streams, way=max(ways, key=ways.__getitem__), **asdict(timing)
+    )

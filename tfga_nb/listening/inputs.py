@@ -24,18 +24,22 @@ class InputOptions(TypedDict, total=False):
     eeg_end: float | None  # likewise to its end, which removes clock drift
 
 
-def as_samples(audio: NDArray[Any], mono: bool = True) -> Array:
-    """Floats of one or two channels, in either orientation: `(samples,)`, or `(channels, samples)`."""
+def as_channels(audio: NDArray[Any]) -> NDArray[Any]:
+    """`(channels, samples)`, from one or two channels in either orientation."""
     audio = np.asarray(audio)
-    if audio.dtype.kind in "iu":
-        if audio.itemsize > 4:
-            raise ValueError(f"The mixture is {audio.dtype}, which has no full scale; give floats from -1 to 1.")
-        audio = audio / 2.0 ** (8 * audio.itemsize - 1) - (audio.dtype.kind == "u")  # unsigned silence is mid-range
     if audio.ndim not in (1, 2) or (audio.ndim == 2 and min(audio.shape) > 2):
         raise ValueError(f"The mixture has shape {audio.shape}; give (samples,), or two channels.")
-    channels = audio.T if audio.ndim == 2 and audio.shape[1] in (1, 2) and len(audio) != 2 else np.atleast_2d(audio)
-    channels = channels.astype(np.float32, copy=len(channels) == 1)  # one channel is steered in place; two never are
-    return as_mono(channels, -0.98) if mono else channels  # strictly, as a live block may be opposed by chance
+    return audio.T if audio.ndim == 2 and audio.shape[1] in (1, 2) and len(audio) != 2 else np.atleast_2d(audio)
+
+
+def as_floats(channels: NDArray[Any]) -> Array:
+    """Whole numbers are brought to the range from -1 to 1."""
+    if channels.dtype.kind in "iu":
+        if channels.itemsize > 4:
+            raise ValueError(f"The mixture is {channels.dtype}, which has no full scale; give floats from -1 to 1.")
+        unsigned = channels.dtype.kind == "u"  # then silence is mid-range
+        channels = channels / 2.0 ** (8 * channels.itemsize - 1) - unsigned
+    return channels.astype(np.float32, copy=len(channels) == 1)  # one channel is steered in place; two never are
 
 
 def load_mixture(mixture: PathLike | NDArray[Any], rate_hz: int | None, mono: bool = True) -> tuple[Array, int]:
@@ -44,7 +48,7 @@ def load_mixture(mixture: PathLike | NDArray[Any], rate_hz: int | None, mono: bo
         return read_audio(mixture, mono)
     if not rate_hz or rate_hz < 0:
         raise ValueError("An array does not know its rate; pass the mixture's as `audio_rate_hz`.")
-    channels = check_audio(as_samples(mixture, mono=False), rate_hz, "The mixture")
+    channels = check_audio(as_floats(as_channels(mixture)), rate_hz, "The mixture")
     return as_mono(channels) if mono else channels, rate_hz
 
 

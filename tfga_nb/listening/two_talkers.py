@@ -5,7 +5,7 @@ import logging
 import numpy as np
 from scipy import ndimage, signal
 
-from tfga_nb.signals.audio import Array, as_mono, resample
+from tfga_nb.signals.audio import Array, resample
 from tfga_nb.signals.envelope import envelope
 
 log = logging.getLogger(__name__)
@@ -31,9 +31,11 @@ def holds_two_talkers(channels: Array, rate_hz: int) -> bool:
     return bool(speaking.all() and together < MOST_LIKENESS * np.linalg.norm(swings, axis=1).prod())
 
 
-def streams_or_mixture(channels: Array, rate_hz: int) -> Array:
-    """`(2, samples)` if each channel is a talker, and otherwise the `(samples,)` mixture."""
-    if not holds_two_talkers(channels, rate_hz):
-        return as_mono(channels)
-    log.warning("Each channel holds its own talker, so they are the streams: a on the left, b on the right.")
-    return channels
+def are_streams(channels: Array, rate_hz: int, stated: bool | None) -> bool:
+    """Whether `(channels, samples)` are the two clean talkers: as `stated`, or else as they sound."""
+    if stated and (len(channels) != 2 or np.array_equal(*channels)):
+        raise ValueError("Streams need two different channels, one for each clean talker; give a stereo file.")
+    if stated is None and holds_two_talkers(channels, rate_hz):
+        log.warning("Each channel holds its own talker, so they are the streams: a on the left, b on the right.")
+        return True
+    return bool(stated)

@@ -13,6 +13,7 @@ from tqdm.auto import tqdm
 from tfga_nb.attention.steering import DEFAULT_RULE, RULES
 from tfga_nb.base.files import PathLike
 from tfga_nb.evaluation.intervals import interval
+from tfga_nb.extraction.separating import separate_whole
 from tfga_nb.extraction.separator import Separator
 from tfga_nb.extraction.streams import count_swaps, separate, stream_order
 from tfga_nb.extraction.tfga_net import TFGANet
@@ -20,6 +21,7 @@ from tfga_nb.listening.calibrate import calibrate
 from tfga_nb.listening.calibration import Calibration
 from tfga_nb.listening.extract import extract
 from tfga_nb.listening.follow import AlignedEEG, correlate, decide, follow, steer
+from tfga_nb.recordings.head import at_the_ears
 from tfga_nb.recordings.listener import EEG_RATE_HZ, random_listener
 from tfga_nb.recordings.simulate import draw_switches, fitting_pair, listener_seed, simulate_trials
 from tfga_nb.recordings.speech import AUDIO_RATE_HZ, load_speech
@@ -40,12 +42,13 @@ class Condition:
     live: bool = False
 
 
+DIRECTIONS = -45, 45  # of the talkers, in degrees, for two ears on a round head with no echo
 CONDITIONS = (
     Condition(0.11),
     Condition(0.2),
     Condition(0.3, live=True),
     Condition(0.6),
-    Condition(0.11, 60, 20),
+    Condition(0.11, 60, 20, live=True),
     Condition(0.11, 60, 20, tracking_in_use=0),
     Condition(0, 60, 20),
 )
@@ -59,19 +62,23 @@ def perfect_choice(trial: Trial, streams: Array) -> Array:
 
 
 def outputs(
-    trial: Trial, streams: Array, decoder: Calibration, model: TFGANet, live: bool
+    trial: Trial, streams: Array, decoder: Calibration, model: TFGANet | None, live: Array | None
 ) -> Iterator[tuple[str, Array]]:
-    """What each method makes of a trial. The rules share the streams, which `follow` would find anew each time."""
+    """What each method makes of a trial. The rules share the streams, which `follow` would find anew each time.
+
+    Without a model, only the default rule is tried. `live` is the audio to follow live as well.
+    """
     raw = as_raw(trial.eeg, EEG_RATE_HZ, trial.channel_names)
-    yield "perfect choice", perfect_choice(trial, streams)
-    yield "extract", extract(trial.mixture(), raw, model, audio_rate_hz=AUDIO_RATE_HZ)
+    if model:
+        yield "perfect choice", perfect_choice(trial, streams)
+        yield "extract", extract(trial.mixture(), raw, model, audio_rate_hz=AUDIO_RATE_HZ)
     correlations = correlate(streams, AUDIO_RATE_HZ, AlignedEEG(raw, decoder, trial.seconds, Alignment()), decoder)
-    for rule in RULES:
+    for rule in RULES if model else [DEFAULT_RULE]:
         audio = trial.mixture()
         steer(audio, AUDIO_RATE_HZ, streams, AUDIO_RATE_HZ, decide(correlations, decoder, rule))
         yield rule, audio
-    if live:
-        yield "live", follow(trial.mixture(), raw, decoder, audio_rate_hz=AUDIO_RATE_HZ, live=True).audio
+    if live is not None:
+        yield "live", follow(live, raw, decoder, audio_rate_hz=AUDIO_RATE_HZ, live=True).audio
 
 
 def compare_ways(
@@ -92,6 +99,8 @@ def compare_ways(
             pair = [late[name] for name in pairs[number % len(pairs)]]
             talkers = fitting_pair(pair, round(seconds * AUDIO_RATE_HZ), rng)
             streams, envelopes = separate(separator, talkers.sum(axis=0)), envelope(talkers, AUDIO_RATE_HZ, EEG_RATE_HZ)
+            at_ears = at_the_ears(talkers, DIRECTIONS)
+            ears, placed = at_ears.sum(axis=0), separate_whole(at_ears.sum(axis=0), AUDIO_RATE_HZ, separator).streams
             swaps = count_swaps(streams, talkers, AUDIO_RATE_HZ)
             for condition in conditions:
                 known = replace(condition, tracking_in_use=None)
@@ -105,12 +114,17 @@ def compare_ways(
                 eeg = listener.hear(envelopes, attended, in_use, rng)
                 heard = eeg, EEG_RATE_HZ, listener.montage.names, attended, talkers, AUDIO_RATE_HZ
                 trial = Trial(f"S{person + 1}", str(number), *heard)
-                target = trial.target()
                 common = {"listener": trial.listener, "trial": trial.name, **vars(condition), "tracking_in_use": in_use}
                 common |= {"seconds": seconds, "swaps": swaps}
-                for method, audio in outputs(trial, streams, decoders[known], model, condition.live):
-                    gain = float(si_sdr(audio, target) - si_sdr(trial.mixture(), target))
-                    rows.append({"model": method, **common, "si_sdr_improvement": gain})
+                binaural = replace(trial, talkers=at_ears.mean(axis=1))
+                for prefix, one, pair_found, extractor, sound in [
+                    ("", trial, streams, model, trial.mixture()),
+                    ("two ears, ", binaural, placed, None, ears),
+                ]:
+                    target, live = one.target(), sound if condition.live else None
+                    for method, audio in outputs(one, pair_found, decoders[known], extractor, live):
+                        gain = float(si_sdr(audio, target) - si_sdr(one.mixture(), target))
+                        rows.append({"model": prefix + method, **common, "si_sdr_improvement": gain})
     return pd.DataFrame(rows).drop(columns="live").assign(data=simulated_label(speech), seed=seed)
 
 
@@ -119,11 +133,12 @@ def draw(scores: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(8, 4), layout="constrained")
     axis = figure.subplots()
     styles = {"perfect choice": "k:", "extract": "ks-", DEFAULT_RULE: "C0o-", "live": "C3*"}
+    styles |= {f"two ears, {DEFAULT_RULE}": "C9o-", "two ears, live": "C9*"}
     for name, rows in scores[scores["switch_every"] == 18].groupby("model", sort=False):
         levels = rows.groupby("tracking")
-        label = f"follow, {name}" if name in (*RULES, "live") else str(name)
+        label = str(name) if name in ("extract", "perfect choice") else f"follow, {name}"
         style = styles.get(str(name)) or f"C{list(RULES).index(str(name)) + 1}.--"
-        means, marker_size = levels["si_sdr_improvement"].mean(), 11 if name == "live" else 6
+        means, marker_size = levels["si_sdr_improvement"].mean(), 11 if style.endswith("*") else 6
         axis.plot(means, style, label=label, markersize=marker_size, linewidth=2 if name in styles else 1)
         if name in ("extract", DEFAULT_RULE):
             bounds = pd.DataFrame([interval(part, "si_sdr_improvement") for _, part in levels])[["low", "high"]]

@@ -1,5 +1,7 @@
 """Read, resample and write sound, whatever form it comes in."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +32,12 @@ def _polarity(products: Array, opposite: float = -0.5) -> Array:
 def as_mono(channels: Array, opposite: float = -0.5) -> Array:
     """The mean of `(channels, samples)`. One whose correlation with the first is below `opposite` is inverted."""
     return _polarity(channels @ channels.T, opposite) / np.float32(len(channels)) @ channels
+
+
+def in_phase(channels: Array) -> Array:
+    """`(channels, samples)`, of which those that would cancel the first are inverted."""
+    signs = _polarity(channels @ channels.T)
+    return channels if signs.min() > 0 else signs[:, None] * channels
 
 
 def read_audio(path: PathLike, mono: bool = True) -> tuple[Array, int]:
@@ -78,13 +86,21 @@ def audio_format(path: PathLike) -> tuple[str, str]:
     return formats[ending]
 
 
-def write_audio(path: PathLike, audio: Array, rate_hz: int) -> None:
-    """Write `(samples,)` or `(channels, samples)` atomically and without clipping."""
+@contextmanager
+def audio_writer(path: PathLike, rate_hz: int, channels: int = 1) -> Iterator[Callable[[Array], None]]:
+    """A function that adds `(samples,)` or `(samples, channels)` to a file, which gets its name once it is whole."""
     import soundfile
 
     container, encoding = audio_format(path)
     with atomic_path(path) as partial:
         try:
-            soundfile.write(partial, below_full_scale(audio).T, rate_hz, encoding, format=container)
+            with soundfile.SoundFile(partial, "w", rate_hz, channels, encoding, format=container) as file:
+                yield file.write
         except soundfile.LibsndfileError as error:
             raise OSError(f"Cannot write {path}; check that the disk has room and the folder is writable.") from error
+
+
+def write_audio(path: PathLike, audio: Array, rate_hz: int) -> None:
+    """Write `(samples,)` or `(channels, samples)` atomically and without clipping."""
+    with audio_writer(path, rate_hz, len(np.atleast_2d(audio))) as write:
+        write(below_full_scale(audio).T)

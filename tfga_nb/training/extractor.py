@@ -27,8 +27,11 @@ def envelope_correlation(cue: Tensor, attended_envelope: Tensor) -> Tensor:
     return pearson(cue[:, 0], target)
 
 
-def spectral_snr(estimate: Tensor, target: Tensor) -> Tensor:
-    """`(batch,)`: the signal-to-error ratio in dB between square-rooted magnitude spectrograms."""
+def spectral_snr(estimate: Tensor, target: Tensor, floor: float = 0) -> Tensor:
+    """`(batch,)`: the signal-to-error ratio in dB between square-rooted magnitude spectrograms.
+
+    `floor` is added to both powers, for targets that may be silent.
+    """
 
     def compressed(audio: Tensor) -> Tensor:
         window = torch.hann_window(512, device=audio.device)
@@ -37,12 +40,12 @@ def spectral_snr(estimate: Tensor, target: Tensor) -> Tensor:
 
     wanted = compressed(target)
     error = (compressed(estimate) - wanted).square().sum(dim=(-2, -1))
-    return 10 * torch.log10(wanted.square().sum(dim=(-2, -1)) / (error + 1e-8))
+    return 10 * torch.log10((wanted.square().sum(dim=(-2, -1)) + floor) / (error + floor + 1e-8))
 
 
-def spectral_weight_at(progress: float) -> float:
+def spectral_weight_at(progress: float | Tensor) -> Tensor:
     """The spectral loss gets training going, then fades to a fifth over the second half."""
-    return min(1, 1.8 - 1.6 * progress)
+    return torch.as_tensor(1.8 - 1.6 * progress).clamp(max=1)
 
 
 def estimate_and_cues(model: nn.Module, batch: Segment) -> tuple[Tensor, list[Tensor]]:
@@ -71,7 +74,7 @@ class ExtractorTraining:
     def ease(self, progress: float) -> float:
         return max(1 - progress / self.easing_share, 0) if self.easing_share else 0
 
-    def loss(self, model: nn.Module, batch: Segment, progress: float) -> Tensor:
+    def loss(self, model: nn.Module, batch: Segment, progress: float | Tensor) -> Tensor:
         if self.two_stage:
             model.get_submodule("eeg_encoder").eval()
         estimate, cues = estimate_and_cues(model, batch)
@@ -111,6 +114,10 @@ def mean_improvement(model: nn.Module, segments: Sequence[Segment]) -> float:
     return float((si_sdr(estimates, batch.target) - si_sdr(batch.mixture, batch.target)).mean())
 
 
+def is_all_ours(model: nn.Module) -> bool:
+    return type(model) is TFGANet and not model.has_own_encoder
+
+
 @dataclass(frozen=True)
 class TrainingData:
     """Where batches come from, and the segments that choose the best weights."""
@@ -123,8 +130,8 @@ class TrainingData:
     def run_identity(self, model: nn.Module, plan: ExtractorTraining) -> dict[str, str]:
         """What a checkpoint must share with this run to be resumed."""
         code = type(model).forward.__code__
-        shipped = type(model) is TFGANet and not model.has_own_encoder  # its sizes say all, in any release
-        layers = "" if shipped else re.sub(r"0x\w+", "", repr((model, code.co_code, code.co_names)))
+        # The sizes of one of ours say all, in any release.
+        layers = "" if is_all_ours(model) else re.sub(r"0x\w+", "", repr((model, code.co_code, code.co_names)))
         shapes = [(name, weight.shape) for name, weight in model.named_parameters()]
         return {
             "data": f"{self.outline} {model.sizes if isinstance(model, TFGANet) else ''} {plan}",

@@ -1,23 +1,21 @@
-"""How the separator is trained: a permutation-invariant loss (Yu and others, 2017) on untidy mixtures."""
+"""How a separator is trained: a permutation-invariant loss (Yu and others, 2017) on random scenes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
-from scipy import fft, ndimage
-from torch import Tensor
+from torch import Tensor, nn
 
 from tfga_nb.base.files import PathLike
 from tfga_nb.base.fit import FitSchedule, Objective, fit, frozen
 from tfga_nb.base.hardware import infer
+from tfga_nb.base.seeds import seeded
 from tfga_nb.extraction.separator import Separator
-from tfga_nb.recordings.speech import AUDIO_RATE_HZ, at_level, draw_talkers
-from tfga_nb.signals.audio import Array
 from tfga_nb.signals.si_sdr import si_sdr
 from tfga_nb.training.extractor import spectral_snr, spectral_weight_at
+from tfga_nb.training.scenes import Scenes
 
 
 def snr(estimates: Tensor, talkers: Tensor) -> Tensor:
@@ -36,70 +34,50 @@ def in_best_order(estimates: Tensor, talkers: Tensor) -> Tensor:
     return torch.where(exchange[:, None, None], estimates.flip(1), estimates)
 
 
-def separator_loss(model: Separator, batch: tuple[Tensor, Tensor], progress: float) -> Tensor:
+def separator_loss(model: nn.Module, batch: tuple[Tensor, Tensor], progress: float | Tensor) -> Tensor:
     mixture, talkers = batch
     estimates = in_best_order(model(mixture), talkers)
-    speaks = talkers.abs().amax(dim=-1) > 0
-    spectral = spectral_snr(estimates[speaks], talkers[speaks]).mean()
+    spectral = spectral_snr(estimates.flatten(0, 1), talkers.flatten(0, 1), floor=1.0).mean()
     return -snr(estimates, talkers).mean() - spectral_weight_at(progress) * spectral
 
 
-def untidy_mixture(speech: Mapping[str, Array], samples: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """A mixture and its `(2, samples)` talkers: disguised, at unequal levels, at times alone or in noise."""
-    talkers = draw_talkers(speech, samples, rng)
-    if rng.random() < 0.25:
-        talkers[0] *= 10 ** (rng.uniform(-8, 0) / 20)
-    if rng.random() < 0.2:  # one talker pauses, now and then for the whole segment
-        start = rng.integers(-samples // 2, samples)
-        speaking = np.ones(samples, np.float32)
-        speaking[max(start, 0) : max(start + rng.integers(samples // 4, 2 * samples), 0)] = 0
-        talkers[1] *= ndimage.uniform_filter1d(speaking, 320).round(4)
-    mixture = talkers.sum(axis=0)
-    if rng.random() < 0.3:  # from white to brown
-        spectrum = fft.rfft(rng.standard_normal(samples, np.float32))
-        spectrum *= (np.arange(len(spectrum), dtype=np.float32) / len(spectrum) + 0.01) ** -rng.uniform(0, 1)
-        mixture += at_level(fft.irfft(spectrum, samples), mixture.std() * 10 ** (-rng.uniform(10, 30) / 20))
-    return mixture, talkers
-
-
 @dataclass(frozen=True)
-class UntidyBatches:
-    """Batch number `n`: mixtures and their talkers, the same in any process and after any restart."""
+class SceneBatches:
+    """Batch number `n`: mixtures and their talkers, the same after any restart on the same kind of device.
 
-    speech: Mapping[str, Array]
-    seed: int
-    batch_seconds: float = 24
+    Shapes are a count and samples. The first serves until `short_share` of the training is done, and then all in turn.
+    """
+
+    scenes: Scenes
+    shapes: Sequence[tuple[int, int]]
+    short_share: float = 0.4
+    seed: int = 0
 
     def __call__(self, number: int, progress: float) -> tuple[Tensor, Tensor]:
-        rng = np.random.default_rng([self.seed, number])
-        seconds = rng.choice([4, 4, 4, 8])
-        count = max(round(self.batch_seconds / seconds), 1)
-        drawn = [untidy_mixture(self.speech, seconds * AUDIO_RATE_HZ, rng) for _ in range(count)]
-        mixtures, talkers = (torch.tensor(np.stack(part), dtype=torch.float32) for part in zip(*drawn, strict=True))
-        return mixtures, talkers
+        with seeded(hash((self.seed, number)) % 2**32, self.scenes.device):
+            return self.scenes(*self.shapes[number % len(self.shapes) if progress > self.short_share else 0])
 
 
-def separation_gains(model: Separator, talkers: Tensor) -> Tensor:
-    """`(count, 2)`: the SI-SDR improvement in dB for each of `(count, 2, samples)` talkers, mixed in pairs."""
-    mixtures = talkers.sum(dim=1)
-    estimates = torch.cat([torch.from_numpy(infer(model, batch)) for batch in mixtures.split(8)])
+def separation_gains(model: nn.Module, mixtures: Tensor, talkers: Tensor) -> Tensor:
+    """`(count, 2)`: the SI-SDR improvement in dB for the `(count, 2, samples)` talkers of each mixture."""
+    estimates = torch.cat([torch.from_numpy(infer(model, batch)) for batch in mixtures.split(16)]).to(talkers.device)
     return si_sdr(in_best_order(estimates, talkers), talkers) - si_sdr(mixtures[:, None], talkers)
 
 
 def fit_separator(
     model: Separator,
-    batches: UntidyBatches,
-    validation: Tensor,
+    batches: Callable[[int, float], tuple[Tensor, Tensor]],
+    validation: tuple[Tensor, Tensor],
     schedule: FitSchedule,
     folder: PathLike | None = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """Train `model` and return its history. `validation` holds `(count, 2, samples)` of other talkers."""
+    """Train `model` and return its history. `validation` holds mixtures of other talkers, and those talkers."""
     objective = Objective(
         batch=batches,
         loss=separator_loss,
-        validate=lambda model: float(separation_gains(model, validation).mean()),
-        on_best=None if folder is None else lambda model: model.save_pretrained(folder),
+        validate=lambda model: float(separation_gains(model, *validation).mean()),
+        on_best=None if folder is None else lambda model: model.save_pretrained(folder, torch.float16),
     )
-    with frozen(model.codec):
+    with frozen(getattr(model, "codec", nn.Identity())):
         return fit(model, objective, schedule, folder, **options)

@@ -1,0 +1,1 @@
+"""Listen through the follower: streams in, sound out."""
