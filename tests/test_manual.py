@@ -1,5 +1,6 @@
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import miniatures
@@ -35,9 +36,7 @@ def test_the_python_runs_and_the_links_lead_somewhere(page, tmp_path, monkeypatc
 @each_page
 def test_the_commands_run(page, tfga, tmp_path, monkeypatch, speech, decoder, switching):
     lines = [shlex.split(line, comments=True) for line in "".join(examples(page, "sh")).splitlines()]
-    commands = [
-        line[1:] for line in lines if line[:1] == ["tfga"] and line != ["tfga", "demo"]
-    ]  # that has its own test
+    commands = [line[1:] for line in lines if line[:1] == ["tfga"] and line != ["tfga", "demo"]]  # it has its own test
     if not commands:
         return
     monkeypatch.chdir(tmp_path)
@@ -56,7 +55,11 @@ def test_the_commands_run(page, tfga, tmp_path, monkeypatch, speech, decoder, sw
     monkeypatch.setattr("tfga_nb.recordings.datasets.download.download", download)
     monkeypatch.setattr("tfga_nb.reproduce.experiments.run", lambda *_, **__: pd.DataFrame())  # the arguments only
     shortened = {"train": ["--steps", 1], "evaluate": ["--no-perceptual"], "prepare": ["--workers", 1]}
-    for command in commands:
+    # The closed loop has its own test, in which no stream leaves the machine. Here only the arguments are read.
+    for name in ("tfga_nb.cli.closed_loop.stopped_by_signals", "tfga_nb.closed_loop.replay.Replay.open"):
+        monkeypatch.setattr(name, lambda *_: sys.exit(0))
+    for typed in commands:
+        command = [one for word in typed for one in (map(str, Path().glob(word)) if "*" in word else [word])]
         assert not tfga(*command, *shortened.get(command[0], [])).error, command
 
 
