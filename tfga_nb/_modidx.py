@@ -13,6 +13,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                   'tfga_nb/attention/linear_decoder.py'),
                                                   'tfga_nb.attention.linear_decoder.LinearDecoder.reconstruct': ( 'course/linear_decoder.html#lineardecoder.reconstruct',
                                                                                                                   'tfga_nb/attention/linear_decoder.py'),
+                                                  'tfga_nb.attention.linear_decoder.cca': ( 'course/linear_decoder.html#cca',
+                                                                                            'tfga_nb/attention/linear_decoder.py'),
                                                   'tfga_nb.attention.linear_decoder.centred': ( 'course/linear_decoder.html#centred',
                                                                                                 'tfga_nb/attention/linear_decoder.py'),
                                                   'tfga_nb.attention.linear_decoder.centred_pairs': ( 'course/linear_decoder.html#centred_pairs',

@@ -1,10 +1,7 @@
-"""From correlations to a crossfade: a rule reads their difference, and a watchdog their sum.
-
-Only the sum shows that the EEG has stopped tracking the speech: a rule finds runs in pure noise, and grows sure.
-"""
+"""From matches to a crossfade: a rule reads their difference, and a watchdog whether to believe it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +11,7 @@ from torch import Tensor
 
 from tfga_nb.attention.rules import EBD, HMM, PBD, WD, OfflineHMM, Rule
 from tfga_nb.attention.sgad import SGAD
+from tfga_nb.attention.watchdog import SumWatchdog, Watchdog
 from tfga_nb.signals.audio import Array
 
 
@@ -30,7 +28,6 @@ def crossfade(mixture: Array, streams: Array, probability: NDArray[Any], trust: 
 
 RULES = {"wd": WD, "pbd": PBD, "ebd": EBD, "sgad": SGAD, "hmm": HMM, "hmm-offline": OfflineHMM}
 DEFAULT_RULE, DEFAULT_LIVE_RULE = "hmm-offline", "hmm"
-TRUST_CHANGES_EVERY_WINDOWS = 1_200  # ten minutes
 
 
 @dataclass(frozen=True)
@@ -39,8 +36,7 @@ class Steering:
 
     rules: Mapping[str, Rule]
     confidence: Mapping[str, float]
-    usual_sum: float  # of the two correlations, while the EEG tracks the speech
-    sum_scale: float  # the log-odds for tracking that a unit of that sum gives
+    watchdog: Watchdog | SumWatchdog
 
     def choose(self, name: str | None, live: bool) -> str:
         """The rule that `name` means."""
@@ -53,27 +49,17 @@ class Steering:
     @torch.no_grad()
     def __call__(self, correlations: Tensor, name: str) -> tuple[Tensor, Tensor]:
         """For a whole recording. Windows with NaN are lost, and get a probability of one half."""
-        margins, sums = self._evidence(correlations)
-        watchdog = self._watchdog(OfflineHMM if name == "hmm-offline" else HMM)
-        decided, watched = self.rules[name](margins[None]), watchdog(sums[None])
-        return self._combine(name, decided.smoothed[0], watched.smoothed[0], correlations)
+        smoothed = self.rules[name](correlations.diff().nan_to_num().T).smoothed[0]
+        return self._combine(name, smoothed, self.watchdog(correlations, name == "hmm-offline"), correlations)
 
     def step(self, correlations: Tensor, name: str, state: Any = (None, None)) -> tuple[tuple[Tensor, Tensor], Any]:
         """The same for one `(1, 2)` window at a time."""
-        margin, total = self._evidence(correlations)
-        decided, rule_state = self.rules[name].step(margin, None, state[0])
-        watched, watchdog_state = self._watchdog(HMM).step(total, None, state[1])
-        return self._combine(name, decided.smoothed, watched.smoothed, correlations), (rule_state, watchdog_state)
+        decided, rule_state = self.rules[name].step(correlations.diff().nan_to_num()[:, 0], None, state[0])
+        trust, watchdog_state = self.watchdog.step(correlations, state[1])
+        return self._combine(name, decided.smoothed, trust, correlations), (rule_state, watchdog_state)
 
-    def _evidence(self, correlations: Tensor) -> tuple[Tensor, Tensor]:
-        first, second = correlations.unbind(dim=-1)
-        return (second - first).nan_to_num(), (first + second - self.usual_sum / 2).nan_to_num()
-
-    def _watchdog(self, kind: type[HMM]) -> HMM:
-        return kind(self.sum_scale, 1 / TRUST_CHANGES_EVERY_WINDOWS)
-
-    def _combine(self, name: str, smoothed: Tensor, tracking: Tensor, correlations: Tensor) -> tuple[Tensor, Tensor]:
-        trust = tracking.sigmoid() * correlations.isfinite().all(dim=-1) * (self.sum_scale > 0)
+    def _combine(self, name: str, smoothed: Tensor, trust: Tensor, correlations: Tensor) -> tuple[Tensor, Tensor]:
+        trust = trust * correlations.isfinite().all(dim=-1)
         return 0.5 + trust * ((self.confidence[name] * smoothed).sigmoid() - 0.5), trust
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
@@ -84,10 +70,12 @@ class Steering:
             if name != "sgad"
         }
         weights = {name: weight.numpy() for name, weight in self.rules["sgad"].state_dict().items()}
-        return {**vars(self), "rules": dials}, weights
+        return {"rules": dials, "confidence": self.confidence, **asdict(self.watchdog)}, weights
 
     @classmethod
     def from_stored(cls, settings: dict[str, Any], weights: Mapping[str, NDArray[Any]]) -> Self:
         rules, sgad = {name: RULES[name](**dial) for name, dial in settings["rules"].items()}, SGAD(embedding_size=0)
         sgad.load_state_dict({name: torch.tensor(weight) for name, weight in weights.items()})
-        return cls(**{**settings, "rules": {**rules, "sgad": sgad.eval()}})
+        watching = {key: value for key, value in settings.items() if key not in ("rules", "confidence")}
+        watchdog = SumWatchdog(**watching) if "usual_sum" in watching else Watchdog(**watching)
+        return cls({**rules, "sgad": sgad.eval()}, settings["confidence"], watchdog)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from tfga_nb.attention.components import Components
 from tfga_nb.attention.steering import Steering
 from tfga_nb.base.files import PathLike, refuse_clashes
 from tfga_nb.base.stored import Format, Stored, is_onnx, write_arrays
@@ -24,21 +25,23 @@ INPUT_ENDINGS = {".csv", ".tsv", ".xlsx", ".json", ".safetensors", *AUDIO_ENDING
 class Calibration:
     """All that `follow` knows about one listener."""
 
-    FORMAT: ClassVar[Format] = Format("listener's decoder", 1)
+    FORMAT: ClassVar[Format] = Format("listener's decoder", 2)
 
     listener: str
     simulated: bool
     recipe: Recipe
     cleaning: NDArray[Any] | None  # (channels, channels)
-    weights: NDArray[Any]  # (lags, channels)
+    weights: NDArray[Any]  # (lags, channels): the ridge that reconstructs the envelope, by which timing is found
+    components: Components  # what decides
     steering: Steering
     diagnosis: Diagnosis
     audio_rate_hz: int
     eeg_rate_hz: float
     channel_names: Sequence[str]
+    method: str = "ridge regression"
 
     def __str__(self) -> str:
-        return f"Listener {self.listener}, {data_label(self.simulated)}.\n{self.diagnosis}"
+        return f"Listener {self.listener}, {data_label(self.simulated)}; decoded by {self.method}.\n{self.diagnosis}"
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Settings for JSON, and arrays."""
@@ -46,6 +49,7 @@ class Calibration:
         parts = {"recipe": self.recipe.to_json(), "steering": steering, "diagnosis": asdict(self.diagnosis)}
         settings = {**vars(self), **parts}
         arrays = {name: settings.pop(name) for name in ("cleaning", "weights")}
+        arrays |= {f"components.{side}": filters for side, filters in vars(settings.pop("components")).items()}
         return settings, {name: array for name, array in (arrays | sgad).items() if array is not None}
 
     def save(self, path: PathLike) -> None:
@@ -60,6 +64,8 @@ class Calibration:
         held = stored.settings["arrays"] if stored.session else stored.tensors
         arrays = {name: np.asarray(values) for name, values in held.items()}
         settings |= {"cleaning": arrays.pop("cleaning", None), "weights": arrays.pop("weights")}
+        filters = [arrays.pop(name) for name in ("components.eeg", "components.speech") if name in arrays]
+        settings["components"] = Components(*filters) if filters else Components.of_ridge(settings["weights"])  # version 1
         settings["recipe"] = Recipe.from_json(settings["recipe"])
         settings["steering"] = Steering.from_stored(settings["steering"], arrays)
         return cls(**{**settings, "diagnosis": Diagnosis(**settings["diagnosis"])})

@@ -8,7 +8,7 @@ from tqdm.auto import tqdm
 
 from tfga_nb.base.files import PathLike
 from tfga_nb.recordings.sheet import read_sheet
-from tfga_nb.recordings.store import STORE_FILE, read_store
+from tfga_nb.recordings.store import STORE_FILE, read_store, stored_listeners
 from tfga_nb.recordings.table import TABLE_FILE, read_table, table_in
 from tfga_nb.recordings.trial import Trial
 from tfga_nb.signals.recipe import Recipe
@@ -29,24 +29,36 @@ def load_trials(source: PathLike | Iterable[Trial], recipe: Recipe | None = None
     return [trial.prepared(recipe) if recipe else trial for trial in trials]
 
 
-def listener_trials(data: PathLike | Iterable[Trial], listener: str | None = None) -> list[Trial]:
-    """The trials of one listener, who need not be named if there is no other. Of a table, only their files are read."""
+class Listeners:
+    """The people in a folder or among trials. Of a folder, only the files of the one who is asked for are read."""
 
-    def the_one(names: Iterable[str]) -> str:
-        if not (known := list(dict.fromkeys(names))):
+    def __init__(self, data: PathLike | Iterable[Trial]) -> None:
+        self.store, self.table, self.given = None, None, list[Trial]()
+        if isinstance(data, str | os.PathLike) and Path(data, STORE_FILE).is_file():
+            self.store, names = data, stored_listeners(data)
+        elif isinstance(data, str | os.PathLike) and (table := table_in(data)):
+            self.table, names = table, [cells.text("listener") for cells in read_sheet(table)]
+        else:
+            self.given = load_trials(data)
+            names = [trial.listener for trial in self.given]
+        self.names = list(dict.fromkeys(names))
+        if not self.names:
             raise ValueError("There are no rows of trials; check the table.")
-        chosen = (
-            [listener]
-            if listener in known
-            else [name for name in known if not listener or name.casefold() == listener.casefold()]
-        )
-        if len(chosen) != 1:
-            raise ValueError(f"Name one listener with --listener; the trials are of: {', '.join(known)}.")
-        return str(chosen[0])
 
-    if isinstance(data, str | os.PathLike) and not Path(data, STORE_FILE).is_file() and (table := table_in(data)):
-        dataset = read_table(table, listeners=[the_one(cells.text("listener") for cells in read_sheet(table))])
-        return list(tqdm(iter(dataset), "Reading trials", unit="trial", delay=2))
-    trials = load_trials(data)
-    name = the_one(trial.listener for trial in trials)
-    return [trial for trial in trials if trial.listener == name]
+    def the_one(self, listener: str | None) -> str:
+        """Who is meant. The name may be in any case, or left out if there is no other."""
+        if listener in self.names:
+            return str(listener)
+        chosen = [name for name in self.names if not listener or name.casefold() == listener.casefold()]
+        if len(chosen) != 1:
+            raise ValueError(f"Name one listener with --listener; the trials are of: {', '.join(self.names)}.")
+        return chosen[0]
+
+    def trials(self, name: str, recipe: Recipe | None = None, labelled: bool = True) -> Iterable[Trial]:
+        """A table's trials are raw, and have only the channels of `recipe`. Its labels are read if `labelled`."""
+        if self.store:
+            return read_store(self.store, name)
+        if self.table:
+            dataset = read_table(self.table, listeners=[name], recipe=recipe, labelled=labelled)
+            return tqdm(iter(dataset), "Reading trials", unit="trial", delay=2, leave=False)
+        return [trial for trial in self.given if trial.listener == name]

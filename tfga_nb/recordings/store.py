@@ -184,12 +184,21 @@ def _map_arrays(path: Path) -> dict[str, Any]:
         return {name: file.get_tensor(name).numpy() for name in file.keys()}  # noqa: SIM118
 
 
-def read_store(folder: PathLike) -> list[Trial]:
-    """The trials of a prepared folder, memory-mapped. Needs neither MNE nor an audio library."""
+def stored_listeners(folder: PathLike) -> list[str]:
+    """Whose each trial of a prepared folder is."""
+    paths = (Path(folder, "trials", stamp + ENDING) for stamp in _read_index(folder)[0])
+    return [_read_description(path)["trial"]["listener"] for path in paths]
+
+
+def read_store(folder: PathLike, listener: str | None = None) -> list[Trial]:
+    """All the trials of a prepared folder or one listener's, memory-mapped. Needs neither MNE nor an audio library."""
     (stamps, recipe, audio_rate_hz), map_once, trials = _read_index(folder), cache(_map_arrays), []
     for stamp in stamps:
         path = Path(folder, "trials", stamp + ENDING)
-        stored, arrays = _read_description(path), _map_arrays(path)
+        stored = _read_description(path)
+        if listener not in (None, stored["trial"]["listener"]):
+            continue
+        arrays = _map_arrays(path)
         audio = map_once(Path(folder, "audio", stored["audio"] + ENDING)) if stored["audio"] else {}
         named: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value for name, value in stored["trial"].items()

@@ -16,22 +16,33 @@ class Moments:
     """All that ridge regression needs of some data. Those of separate data add up. Signals must have zero mean."""
 
     xx: NDArray[np.float64]
-    xy: NDArray[np.float64]
-    yy: float
+    xy: NDArray[np.float64]  # (weights,), or (weights, targets)
+    yy: Any  # a number, or (targets, targets)
 
     def __add__(self, other: "Moments") -> "Moments":
         return Moments(self.xx + other.xx, self.xy + other.xy, self.yy + other.yy)
 
+    def __rmul__(self, factor: float) -> "Moments":
+        return Moments(factor * self.xx, factor * self.xy, factor * self.yy)
+
+    def of_targets(self, chosen: int | slice) -> "Moments":
+        return Moments(self.xx, self.xy[:, chosen], self.yy[chosen, chosen])
+
 
 def lagged_moments(pieces: Sequence[tuple[Floats, Floats]], lags: int) -> Moments:
-    """Moments of pairs of `(channels, samples)` EEG and a target. EEG may go on past its target, and is zero after."""
-    channels = len(pieces[0][0])
-    xx, xy, ends = np.zeros((lags, channels, lags, channels)), np.zeros((lags, channels)), []
-    for eeg, target in pieces:
+    """Moments of pairs of `(channels, samples)` EEG and a target, `(samples,)` or `(samples, targets)`.
+
+    EEG may go on past its target, and is zero after.
+    """
+    channels, targets, yy = len(pieces[0][0]), pieces[0][1].shape[1:], 0
+    xx, xy, ends = np.zeros((lags, channels, lags, channels)), np.zeros((lags, channels, *targets)), []
+    for eeg, given in pieces:
+        target = np.asarray(given, np.float64)
+        yy += target.T @ target
         padded = np.pad(eeg.T[: len(target) + lags].astype(np.float64), ((0, lags), (0, 0)))
         for lag in range(lags):
             xx[0, :, lag] += padded[: len(target)].T @ padded[lag : lag + len(target)]
-            xy[lag] += target @ padded[lag : lag + len(target)]
+            xy[lag] += padded[lag : lag + len(target)].T @ target
         ends.append(np.stack([padded[:lags], padded[len(target) : len(target) + lags]]))
     # The block for lags i and j depends only on j - i, apart from the samples at the two ends.
     edges, signs = np.concatenate(ends), np.tile([[-1], [1]], (len(ends), 1))  # a later lag loses a head, gains a tail
@@ -39,13 +50,16 @@ def lagged_moments(pieces: Sequence[tuple[Floats, Floats]], lags: int) -> Moment
         change = np.tensordot(signs * edges[:, lag - 1], edges[:, lag - 1 : -1], (0, 0))
         xx[lag, :, lag:] = xx[lag - 1, :, lag - 1 : -1] + change
         xx[lag, :, :lag] = xx[:lag, :, lag].transpose(2, 0, 1)
-    return Moments(xx.reshape(xy.size, -1), xy.ravel(), sum(float(target @ target) for _, target in pieces))
+    return Moments(xx.reshape(lags * channels, -1), xy.reshape(-1, *targets), yy)
 
 
 def apply_lagged(weights: Floats, eeg: Floats) -> Floats:
-    """The reconstruction `(samples,)` by `(lags, channels)` weights."""
-    by_lag = np.pad(weights.astype(eeg.dtype) @ eeg, ((0, 0), (0, len(weights))))
-    return np.sum([row[lag : lag + eeg.shape[1]] for lag, row in enumerate(by_lag)], axis=0)
+    """The reconstruction `(..., samples)` by `(..., lags, channels)` weights."""
+    by_lag = (weights.astype(eeg.dtype).reshape(-1, len(eeg)) @ eeg).reshape(*weights.shape[:-1], eeg.shape[1])
+    total = by_lag[..., 0, :].copy()
+    for lag in range(1, weights.shape[-2]):
+        total[..., :-lag] += by_lag[..., lag, lag:]
+    return total
 
 
 PENALTIES = 10.0 ** np.arange(-5, 4)
@@ -90,13 +104,30 @@ def held_out_correlations(parts: Sequence[Moments], penalties: Floats = PENALTIE
     )
 
 
-def fit_ridge(parts: Sequence[Moments], penalties: Floats = PENALTIES) -> NDArray[np.float64]:
-    """The weights for all the parts together, at the penalty that cross-validates best."""
-    penalties = np.unique(penalties)
-    scores = held_out_correlations(parts, penalties).mean(axis=0)
+def best_penalty(scores: Floats, penalties: Floats = PENALTIES) -> float:
+    """Where the scores of rising penalties peak."""
     best = penalties[(peak := scores.argmax())]
     if 0 < peak < len(penalties) - 1 and penalties[0] > 0:
         # Neighbouring penalties often nearly tie. The top of a parabola through them lies between, and is steadier.
         curvature, slope, _ = np.polyfit(np.log(penalties[peak - 1 : peak + 2]), scores[peak - 1 : peak + 2], 2)
         best = np.exp(-slope / (2 * curvature))
+    return float(best)
+
+
+def solve_ridge(xx: Floats, xy: Floats, penalty: float) -> NDArray[np.float64]:
+    """The weights at one relative penalty above zero, for each column of `xy`."""
+    factor = linalg.cho_factor(penalised(xx, penalty).T, overwrite_a=True, check_finite=False)
+    return linalg.cho_solve(factor, xy, check_finite=False)
+
+
+def penalised(covariance: Floats, penalty: float) -> NDArray[np.float64]:
+    raised = np.array(covariance, np.float64)
+    raised[np.diag_indices_from(raised)] += penalty * raised.diagonal().mean()
+    return raised
+
+
+def fit_ridge(parts: Sequence[Moments], penalties: Floats = PENALTIES) -> NDArray[np.float64]:
+    """The weights for all the parts together, at the penalty that cross-validates best."""
+    penalties = np.unique(penalties)
+    best = best_penalty(held_out_correlations(parts, penalties).mean(axis=0), penalties)
     return ridge_path(sum(parts[1:], parts[0]), np.array([best]))[:, 0]

@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from tfga_nb.attention.linear_decoder import envelope_margins, window_correlations
-from tfga_nb.attention.margins import Evidence
+from tfga_nb.attention.components import Matches
+from tfga_nb.attention.margins import Decoded, Evidence
 from tfga_nb.attention.rules import EBD, HMM, PBD, WD, OfflineHMM, Rule
 from tfga_nb.attention.sgad import SGAD, fit_sgad
 from tfga_nb.attention.steering import Steering
+from tfga_nb.attention.watchdog import Watchdog
 from tfga_nb.base.seeds import seeded
 from tfga_nb.recordings.simulate import draw_switches
 from tfga_nb.recordings.trial import attention_labels
@@ -40,20 +41,21 @@ def fixed_rules(train: Evidence) -> dict[str, Dial]:
 
 def exchanged(signals: NDArray[Any], mean_stay: float | None, rng: np.random.Generator) -> tuple[Any, Any]:
     """The last two rows of `signals` as streams that trade places at random, and which holds the first of them."""
-    switches, pair = draw_switches(signals.shape[1] / DECODER_RATE_HZ, mean_stay, rng), signals[-2:]
-    attended = attention_labels(int(rng.integers(2)), switches, signals.shape[1], DECODER_RATE_HZ)
+    switches, pair = draw_switches(signals.shape[-1] / DECODER_RATE_HZ, mean_stay, rng), signals[-2:]
+    attended = attention_labels(int(rng.integers(2)), switches, signals.shape[-1], DECODER_RATE_HZ)
     return np.where(attended == 1, pair[::-1], pair), attended
 
 
 def exchanged_evidence(
     sequences: Iterable[NDArray[Any]], mean_stay: float | None, rng: np.random.Generator, window_seconds: float = 1
 ) -> Evidence:
-    """Evidence with random switches, from `(3, samples)`: a reconstruction, the attended and the ignored envelope."""
+    """Evidence with random switches, from a decoder's outputs for the EEG, the attended and the ignored talker."""
     decoded, attended = [], []
     for signals in sequences:
         streams, labels = exchanged(signals, mean_stay, rng)
         attended.append(labels)
-        decoded.append(envelope_margins(signals[0], streams, DECODER_RATE_HZ, window_seconds))
+        margins = torch.tensor(np.diff(Matches(np.concatenate([signals[:1], streams]))(window_seconds))).float()
+        decoded.append(Decoded(margins[:, 0], margins[:, :0]))
     return Evidence.of(decoded, attended, DECODER_RATE_HZ)
 
 
@@ -67,16 +69,16 @@ def best_confidence(rule: Rule, evidence: Evidence) -> tuple[float, float]:
 
 
 def fit_steering(signals: NDArray[Any], mean_stay: float, seed: int = 0) -> Steering:
-    """Every rule, fitted to `(3, samples)`: an out-of-fold reconstruction, the attended and the ignored envelope."""
+    """Every rule, fitted to `(3, ..., samples)`: held-out outputs for the EEG, the attended and the ignored talker."""
     rng = np.random.default_rng(seed)
 
     def excerpts(part: NDArray[Any], count: int) -> Evidence:
-        length = min(part.shape[1], 120 * DECODER_RATE_HZ)
-        starts = rng.integers(part.shape[1] - length + 1, size=count)
-        return exchanged_evidence((part[:, start : start + length] for start in starts), mean_stay, rng)
+        length = min(part.shape[-1], 120 * DECODER_RATE_HZ)
+        starts = rng.integers(part.shape[-1] - length + 1, size=count)
+        return exchanged_evidence((part[..., start : start + length] for start in starts), mean_stay, rng)
 
     with seeded(seed):
-        sgad, (train, valid) = SGAD(embedding_size=0), np.split(signals, [signals.shape[1] * 3 // 4], axis=1)
+        sgad, (train, valid) = SGAD(embedding_size=0), np.split(signals, [signals.shape[-1] * 3 // 4], axis=-1)
     fit_sgad(sgad, excerpts(train, 48), excerpts(valid, 16), steps=150, seed=seed)
 
     evidence, rules, confidence = excerpts(signals, 64), {}, {}
@@ -86,8 +88,4 @@ def fit_steering(signals: NDArray[Any], mean_stay: float, seed: int = 0) -> Stee
         scored = {rule: best_confidence(rule, evidence) for rule in dial.values()}
         rules[name] = min(scored, key=scored.__getitem__)
         confidence[name] = scored[rules[name]][1]
-
-    sums = window_correlations(signals, DECODER_RATE_HZ).sum(dim=1)
-    usual_sum = max(float(sums.mean()), 0)
-    # The log-odds between two Gaussians, halved because each window shares half its samples with the next.
-    return Steering(rules, confidence, usual_sum, sum_scale=0.5 * usual_sum / float(sums.var()))
+    return Steering(rules, confidence, Watchdog.fit(Matches(signals)(), mean_stay))
