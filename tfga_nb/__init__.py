@@ -13,6 +13,7 @@ _HOMES = {
     "Separator": "extraction.separator",
     "TFGANet": "extraction.tfga_net",
     "calibrate": "listening.calibrate",
+    "decode": "evaluation.decoding",
     "evaluate": "evaluation.evaluate",
     "export": "listening.export",
     "extract": "listening.extract",
@@ -27,6 +28,7 @@ __all__ = list(_HOMES)
 if TYPE_CHECKING:
     from tfga_nb.attention.linear_decoder import LinearDecoder as LinearDecoder
     from tfga_nb.attention.sgad import SGAD as SGAD
+    from tfga_nb.evaluation.decoding import decode as decode
     from tfga_nb.evaluation.evaluate import evaluate as evaluate
     from tfga_nb.extraction.extractor import load_weights as load_weights
     from tfga_nb.extraction.separator import Separator as Separator

@@ -19,7 +19,7 @@ from tfga_nb.signals.ridge import Floats, Moments
 
 LAGS = 13  # the EEG is read up to 0.375 s ahead
 SPEECH_BEFORE, SPEECH_AFTER, COSINES = 4, 8, 8  # the speech from 0.125 s back to 0.25 s ahead, in so many shapes
-PAIRS, SPEECH_PENALTY = 6, 0.05
+PAIRS, SPEECH_PENALTY = 16, 0.05
 SHAPES = fft.dct(np.eye(SPEECH_BEFORE + 1 + SPEECH_AFTER), norm="ortho", axis=0)[:COSINES]
 SPEECH_COLUMNS = 1 + (len(LOUDNESS_FEATURES) - 1) * COSINES
 HOP_SAMPLES = round(HOP_SECONDS * DECODER_RATE_HZ)

@@ -56,16 +56,21 @@ def download_command(
 
 @commands.command("prepare")
 def prepare_command(
-    kind: Annotated[str, Argument(help="table, kul, cocktail, dtu, aasd or ms-aasd.")],
+    kind: Annotated[str, Argument(help="table, cnd, bids, kul, cocktail, dtu, aasd or ms-aasd.")],
     source: Path,
     out: Path,
-    montage: Annotated[str | None, Option(help="table: a standard montage's name, or a file of positions.")] = None,
-    exclude: Annotated[list[str] | None, many("table: channels that are not EEG, such as 'EXG*'.")] = None,
+    montage: Annotated[str | None, Option(help="table, cnd, bids: a montage's name, or its file.")] = None,
+    exclude: Annotated[list[str] | None, many("table, cnd, bids: channels that are not EEG, such as 'EXG*'.")] = None,
     reference: Annotated[list[str] | None, many("'average', or the channels to subtract.")] = None,
     mains: Annotated[float | None, Option(help="The mains frequency to notch out, in Hz.")] = None,
     clean: Annotated[bool, Option(help="Repair noisy channels and remove eye and muscle components.")] = True,
     listeners: Annotated[list[str] | None, many("Only these listeners.", "--listeners", "--listener")] = None,
     trials: Annotated[list[str] | None, many("Only these trials.", "--trials", "--trial")] = None,
+    attended: Annotated[str | None, Option(help="cnd, bids: a, b, or a table of listener, trial, attended.")] = None,
+    envelopes: Annotated[
+        list[str] | None, many("cnd: the features that are talkers a and b, by name or number.")
+    ] = None,
+    task: Annotated[str | None, Option(help="bids: only this task.")] = None,
     audio: Annotated[Path | None, Option(help="cocktail: the folder of audio, which is not in the download.")] = None,
     keys: Annotated[str | None, Option(help="ms-aasd: the key codes, as 'male=CODE,female=CODE'.")] = None,
     first_code: Annotated[int | None, Option(help="ms-aasd: the code that starts stimulus 001.")] = None,
@@ -73,13 +78,19 @@ def prepare_command(
     audio_rate: Annotated[int, Option(min=8_000, max=48_000)] = 16_000,
     workers: Annotated[int | None, Option(min=1, help="Default: one for each core, at most 8.")] = None,
 ) -> None:
-    """Filter, clean and store a dataset for training. Run it again to resume or update."""
+    """Filter, clean and store a dataset for decoding or training. Run it again to resume or update."""
     from tfga_nb.recordings.datasets import open_dataset
     from tfga_nb.recordings.store import prepare
 
-    lists = {"exclude": exclude, "reference": reference, "listeners": listeners, "trials": trials}
+    lists = {
+        "exclude": exclude,
+        "reference": reference,
+        "listeners": listeners,
+        "trials": trials,
+        "envelopes": envelopes,
+    }
     options = {name: split_commas(values) for name, values in lists.items()}
     others = {"montage": montage, "audio": audio, "keys": keys, "first_code": first_code}
-    others["sample_format"] = sample_format
+    others |= {"sample_format": sample_format, "attended": attended, "task": task}
     given: dict[str, Any] = {name: value for name, value in {**options, **others}.items() if value}
     prepare(open_dataset(kind, source, mains_hz=mains, clean=clean, **given), out, audio_rate, workers)

@@ -69,7 +69,9 @@ def expected_switch_duration(window_seconds: ArrayLike, accuracy: ArrayLike) -> 
     """
     p = np.minimum(accuracy, 1 - 1e-9)
     log_odds, rungs = np.log(p / (1 - p)), np.full(np.shape(p), 5)
-    while (short := np.floor(np.logaddexp(np.log(0.8), np.log(0.2) + rungs * log_odds) / log_odds) < 0.65 * (rungs - 1)).any():
+    while (
+        short := np.floor(np.logaddexp(np.log(0.8), np.log(0.2) + rungs * log_odds) / log_odds) < 0.65 * (rungs - 1)
+    ).any():
         rungs += short
     target, durations = np.ceil(0.65 * (rungs - 1) + 1), []
     for right, goal in np.broadcast(p, target):
@@ -85,4 +87,6 @@ def minimal_switch_duration(curve: pd.DataFrame) -> float:
     if points.empty:
         return np.nan
     lengths = np.linspace(points["window_seconds"].min(), points["window_seconds"].max(), 1_000)
-    return float(expected_switch_duration(lengths, np.interp(lengths, points["window_seconds"], points["accuracy"])).min())
+    return float(
+        expected_switch_duration(lengths, np.interp(lengths, points["window_seconds"], points["accuracy"])).min()
+    )

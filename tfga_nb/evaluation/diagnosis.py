@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage, signal, stats
 
 from tfga_nb.attention.components import LAGS, Matches
@@ -84,9 +84,9 @@ class Diagnosis:
         # 4.5 spreads where `tracks` asks for 3, since this is the best of hundreds of offsets.
         return float(OFFSETS_SECONDS[advised]) if better and curve.max() > 4.5 * self.chance_spread else None
 
-    def above_luck(self, offsets_seconds: Sequence[float]) -> NDArray[np.float64]:
+    def above_luck(self, offsets_seconds: ArrayLike = OFFSETS_SECONDS) -> NDArray[np.float64]:
         """Tracking there, in standard deviations of luck. The search's r is lower than `tracking`, being untuned."""
-        return np.interp(offsets_seconds, OFFSETS_SECONDS, self.by_offset) / (self.chance_spread + 1e-9)
+        return np.interp(np.asarray(offsets_seconds), OFFSETS_SECONDS, self.by_offset) / (self.chance_spread + 1e-9)
 
     def verdict(self) -> str:
         figures = f"r = {self.tracking:.3f}, where luck reaches {3 * self.chance_spread:.3f}"

@@ -4,7 +4,7 @@ A fold is the same stretch of time in every trial of every listener, so a passag
 heard too, is never on both sides. The penalty, and how much to borrow from the pool, are chosen within the other folds.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from tqdm.auto import tqdm
 
 from tfga_nb.attention.components import LAGS, PAIRS, SPEECH_COLUMNS, Components, Matches, speech_columns
 from tfga_nb.evaluation.study import Heard, Study
+from tfga_nb.signals.causal import DECODER_RATE_HZ
 from tfga_nb.signals.ridge import (
     Moments,
     apply_lagged,
@@ -30,17 +31,22 @@ TIME_FOLDS = 5
 
 class Method(NamedTuple):
     name: str
-    pool_share: float = 0
     penalty: float = 0
+    pool_worth_seconds: float = 0  # the whole pool counts for as much as this of the listener's own listening
 
-    def __str__(self) -> str:
-        return f"{self.name}, {100 * self.pool_share:.0f} % from the pool" if self.pool_share else self.name
+    def pool_share(self, own_seconds: float) -> float:
+        return 1 - own_seconds / (own_seconds + self.pool_worth_seconds)
 
 
 RIDGE = Method("ridge regression")
-UNPOOLED = RIDGE, Method("CCA", 0, 0.1)
-POOLED = Method("CCA", 0.4, 0.03), Method("CCA", 0.75, 0.03)
-POOL_ALONE = Method("CCA", 1, 0.03)
+UNPOOLED = RIDGE, Method("CCA", 0.1)
+POOLED = Method("CCA", 0.02, 200), Method("CCA", 0.02, 800)
+POOL_ALONE = Method("CCA", 0.02, np.inf)
+
+
+def pooled(own: Moments, others: Moments, share: float) -> Moments:
+    """The EEG's own covariance is measured far better than its faint response to speech, so it borrows half as much."""
+    return replace((1 - share) * own + share * others, xx=own.xx + share / 2 * (others.xx - own.xx))
 
 
 def block_samples(study: Study) -> int:
@@ -119,17 +125,25 @@ def pool_of(study: Study, members: range) -> Pool | None:
     return pool
 
 
-def clarity(matches: NDArray[Any]) -> float:
-    """By how many of its standard deviations the margin of `(windows, 2)` matches favours the attended talker."""
-    margins = matches[:, 0] - matches[:, 1]
-    return float(margins.mean() / (margins.std() + 1e-9)) if len(margins) else 0.0
+def clearest(matches: Mapping[Method, NDArray[Any]]) -> Method:
+    """The method whose `(windows, 2)` matches favour the attended talker most, for their spread.
+
+    Choosing on a few minutes is itself noisy, so the usual pooling gives way only to a lead that is unlikely by luck.
+    """
+    margins = {method: np.subtract(*one[::2].T) for method, one in matches.items()}
+    clarity = {method: one / (one.std() + 1e-9) for method, one in margins.items()}
+    best = max(clarity, key=lambda method: clarity[method].mean())
+    if POOLED[0] not in clarity:
+        return best
+    lead = clarity[best] - clarity[POOLED[0]]
+    return best if lead.sum() > 1.645 * lead.std() * len(lead) ** 0.5 else POOLED[0]
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
     """A listener's decoder, fitted to all their trials, and what its like made of each fold without seeing it."""
 
-    method: Method
+    method: str
     decoder: Components
     ridge: NDArray[Any]  # (lags, channels), the field's standard, from their own trials alone
     signals: NDArray[np.float32]  # (3, pairs, samples) in order of time, as from `Fold.signals`
@@ -153,8 +167,9 @@ class CrossValidation:
         if (left_out := frozenset(folds)) not in self.known:
             own, decoders = self.own.mean_without(left_out), {}
             others = self.pool.mean_without(left_out) if self.pool else own
+            seconds = np.delete(self.own.samples, list(folds)).sum() / DECODER_RATE_HZ
             for method in (method for method in self.methods if method != RIDGE):
-                mixed = (1 - method.pool_share) * own + method.pool_share * others if method.pool_share else own
+                mixed = pooled(own, others, share) if (share := method.pool_share(seconds)) else own
                 decoders[method] = Components.of_cca(mixed, method.penalty)
             self.known[left_out] = ridge_path(own.of_targets(0)), decoders
         return self.known[left_out]
@@ -162,19 +177,21 @@ class CrossValidation:
     def fit_without(self, *unseen: int) -> tuple[Method, Components, Components]:
         """The method that does best within the other folds, its decoder, and the ridge."""
         inner = {self.folds[number]: self._without(*unseen, number) for number in self.filled if number not in unseen}
-        by_penalty = np.mean([correlation_from(fold.moments.of_targets(0), path) for fold, (path, _) in inner.items()], 0)
+        by_penalty = np.mean(
+            [correlation_from(fold.moments.of_targets(0), path) for fold, (path, _) in inner.items()], 0
+        )
         own = self.own.mean_without(frozenset(unseen)).of_targets(0)
         weights = solve_ridge(own.xx, own.xy, best_penalty(by_penalty))
         ridge = Components.of_ridge(weights.reshape(LAGS, -1))
 
-        def merit(method: Method) -> float:
+        def matches_of(method: Method) -> NDArray[Any]:
             matches = []
             for fold, (path, decoders) in inner.items():
                 tried = decoders.get(method) or Components.of_ridge(path[:, by_penalty.argmax()].reshape(LAGS, -1))
                 matches.append(Matches(fold.signals(tried))())
-            return clarity(np.concatenate(matches))
+            return np.concatenate(matches)
 
-        method = max(self.methods, key=merit)
+        method = clearest({one: matches_of(one) for one in self.methods}) if self.methods[1:] else self.methods[0]
         return method, self._without(*unseen)[1].get(method, ridge), ridge
 
     def run(self) -> Fitted:
@@ -190,7 +207,9 @@ class CrossValidation:
             ridge_signals[:, fold.places] = fold.signals(ridge)[:, 0]
         method, decoder, ridge = self.fit_without()
         layout = [(fold.places, fold.lengths) for fold in self.folds]
-        return Fitted(method, decoder, ridge.eeg[0], signals, ridge_signals, layout)
+        share = method.pool_share(samples / DECODER_RATE_HZ)
+        name = f"{method.name}, {100 * share:.0f} % from the pool" if share else method.name
+        return Fitted(name, decoder, ridge.eeg[0], signals, ridge_signals, layout)
 
 
 def by_trial(signals: NDArray[Any], trials: Sequence[Heard]) -> list[NDArray[Any]]:

@@ -65,7 +65,9 @@ class Calibration:
         arrays = {name: np.asarray(values) for name, values in held.items()}
         settings |= {"cleaning": arrays.pop("cleaning", None), "weights": arrays.pop("weights")}
         filters = [arrays.pop(name) for name in ("components.eeg", "components.speech") if name in arrays]
-        settings["components"] = Components(*filters) if filters else Components.of_ridge(settings["weights"])  # version 1
+        settings["components"] = (
+            Components(*filters) if filters else Components.of_ridge(settings["weights"])
+        )  # version 1
         settings["recipe"] = Recipe.from_json(settings["recipe"])
         settings["steering"] = Steering.from_stored(settings["steering"], arrays)
         return cls(**{**settings, "diagnosis": Diagnosis(**settings["diagnosis"])})

@@ -6,10 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from tfga_nb.recordings.envelope_files import read_envelope
 from tfga_nb.recordings.trial import Trial, attention_labels, digest
 from tfga_nb.signals.audio import Array, read_audio, resample
 from tfga_nb.signals.eeg import SLACK_SECONDS, Alignment, Raw, fit_length, read_eeg
+from tfga_nb.signals.envelope import envelope
 from tfga_nb.signals.recipe import Recipe
+from tfga_nb.signals.sound_files import audio_seconds
 
 
 @dataclass(frozen=True)
@@ -18,17 +21,25 @@ class Row:
 
     listener: str
     name: str
-    audio: tuple[Path, ...]  # a file for each talker, or one stereo file, or none
+    audio: tuple[Path, ...]  # a file for each talker, or one stereo file, or none; perhaps of envelopes
     first_attended: int
     alignment: Alignment = field(default_factory=Alignment)
     longest_seconds: float | None = None  # the audio is cut to this
     switches: tuple[float, ...] = ()
     labelled_from: float = 0.0  # attention is unknown before this second
     mixture: Path | None = None
-    envelopes: Array | None = field(default=None, repr=False)  # (2, samples) at the recording's rate
+    envelopes: Array | None = field(default=None, repr=False)  # (talkers, samples), in place of files
     story: str | None = None
     voices: tuple[str, str] | None = None
     where: str = field(default="", repr=False)  # for messages, such as "row 3 of trials.csv"
+    envelope_rate_hz: float | None = field(default=None, repr=False)  # by default `envelopes` have the EEG's rate
+    alone: bool = field(default=False, repr=False)  # there is one talker
+
+    def seconds(self) -> float:
+        """How long its files last."""
+        rate_hz = self.envelope_rate_hz
+        lengths = [len(read_envelope(file)) / rate_hz if rate_hz else audio_seconds(file) for file in self.audio]
+        return min(*lengths, self.longest_seconds or np.inf)
 
 
 @dataclass(frozen=True)
@@ -80,6 +91,22 @@ def read_talkers(files: Sequence[Path], rate_hz: int | None = None) -> tuple[Arr
     return talkers, rate_hz or own_rate_hz, tuple(digests)
 
 
+def read_envelopes(row: Row, eeg_rate_hz: float, wanted_hz: float) -> tuple[Array, float]:
+    """`(talkers, samples)` and their rate. A lone talker's audio serves only decoding, so it is kept as an envelope."""
+    if row.envelopes is not None:
+        envelopes, rate_hz = list(row.envelopes), row.envelope_rate_hz or eeg_rate_hz
+    elif row.envelope_rate_hz:
+        envelopes, rate_hz = list(map(read_envelope, row.audio)), row.envelope_rate_hz
+    else:
+        envelopes, rate_hz = [envelope(*read_audio(row.audio[0]), wanted_hz)], wanted_hz
+    stacked = np.stack([one[: min(map(len, envelopes))] for one in envelopes])
+    if not (np.isfinite(stacked).all() and np.ptp(stacked, axis=1).all()):
+        raise ValueError("A talker's envelope is flat or holds NaN; check the stimuli.")
+    if len(stacked) == 2 and np.corrcoef(stacked)[0, 1] > 0.99:
+        raise ValueError("The two talkers have the same envelope; give each talker's own, or only one.")
+    return stacked, rate_hz
+
+
 SIMULATED_MARK = "Simulated by tfga_nb"
 
 
@@ -93,10 +120,10 @@ def read_trial(raw: Raw, row: Row, recipe: Recipe, audio_rate_hz: int | None = N
 
 def _read_trial(raw: Raw, row: Row, recipe: Recipe, audio_rate_hz: int | None) -> Trial:
     talkers = mixture = envelopes = None
-    if row.envelopes is not None:
-        seconds, stimuli = row.envelopes.shape[1] / raw.info["sfreq"], tuple(map(digest, row.envelopes))
-        seconds = min(seconds, row.longest_seconds or seconds)
-        envelopes = resample(row.envelopes, raw.info["sfreq"], recipe.rate_hz)
+    if row.envelopes is not None or row.envelope_rate_hz or row.alone:
+        given, rate_hz = read_envelopes(row, raw.info["sfreq"], recipe.rate_hz)
+        seconds, stimuli = min(given.shape[1] / rate_hz, row.longest_seconds or np.inf), tuple(map(digest, given))
+        envelopes = np.pad(resample(given, rate_hz, recipe.rate_hz), [(0, 2 - len(given)), (0, 0)])
     else:
         talkers, audio_rate_hz, stimuli = read_talkers(row.audio, audio_rate_hz)
         seconds = min(talkers.shape[1] / audio_rate_hz, row.longest_seconds or np.inf)

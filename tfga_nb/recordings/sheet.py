@@ -15,12 +15,14 @@ import numpy as np
 
 from tfga_nb.base.files import existing_file
 from tfga_nb.base.tables import read_text
+from tfga_nb.recordings.envelope_files import LOWEST_ENVELOPE_RATE_HZ
 
 LARGEST_TABLE_BYTES = 20_000_000
 TIME_COLUMNS = ("eeg_start", "eeg_end", "switches")
 COLUMNS = (
     *("listener", "trial", "eeg", "attended", "talker_a", "talker_b", "stimulus", "mixture"),
     *("eeg_event", *TIME_COLUMNS, "story", "voice_a", "voice_b"),
+    *("envelope_a", "envelope_b", "envelope_rate"),
 )
 IN_A_SECOND = {
     **dict.fromkeys(["", "s", "sec", "secs", "second", "seconds"], 1.0),
@@ -38,6 +40,7 @@ OTHER_NAMES = {
     "story": r"story",
     "voice_a": r"voice(a|1|left)",
     "voice_b": r"voice(b|2|right)",
+    "envelope_b": r"env(elope)?(b|2|right)",
 }
 VAGUE = r"eeg|audio|sound|stim(ulus)?|trial|attention|times?|samples?|code|file|path|wav|name|(?<=_)(id|at)$|_"
 
@@ -98,15 +101,15 @@ def _grids(path: Path) -> Iterator[tuple[str, str, list[list[str]]]]:
         raise ValueError(f"{path} is not a table ({error}); save it as 'CSV UTF-8'.") from error
 
 
-def read_sheet(path: Path) -> list["Cells"]:
-    """The filled rows below the header."""
+def read_sheet(path: Path, needed: Sequence[str] = ("listener", "eeg")) -> list["Cells"]:
+    """The filled rows below the header, which is the first row to name the `needed` columns."""
     if existing_file(path).stat().st_size > LARGEST_TABLE_BYTES:
         raise ValueError(f"{path} is larger than {LARGEST_TABLE_BYTES // 10**6} MB, too large for a table of trials.")
     tables = dict[str, list[Cells]]()
     for name, separator, lines in _grids(path):
         filled = ((f"{name}, row {number}", line) for number, line in enumerate(lines, 1) if "".join(line).strip())
         for top, titles in filled:
-            if name not in tables and {"listener", "eeg"} <= {split_unit(cell[:100])[0] for cell in titles}:
+            if name not in tables and set(needed) <= {split_unit(cell[:100])[0] for cell in titles}:
                 header, rows = read_header(titles, top), tables.setdefault(name, [])
                 for where, line in filled:
                     if name == str(path) and "".join(line[len(titles) :]).strip():
@@ -115,7 +118,8 @@ def read_sheet(path: Path) -> list["Cells"]:
     if len(tables) > 1:
         raise ValueError(f"{' and '.join(tables)} each hold trials; put those that you want on one sheet.")
     if not tables:
-        raise ValueError(f"{path} has no header with the columns 'listener' and 'eeg'; see docs/own-recordings.md.")
+        columns = f"column{'s' * (len(needed) > 1)} {' and '.join(map(repr, needed))}"
+        raise ValueError(f"{path} has no header with the {columns}; see docs/own-recordings.md.")
     return tables.popitem()[1]
 
 
@@ -181,6 +185,12 @@ class Cells:
         if column == "switches" and self.separator == "," and len(words) == 1 and "," in text:
             raise self.error(column, f"{text!r} may be one time or two; use a decimal point, or a space between two")
         return [number / self.header[column][1] for number in numbers]
+
+    def rate_hz(self, column: str) -> float:
+        found = re.fullmatch(r"(\d+(?:\.\d*|,(?!\d{3}\b)\d+)?) ?(hz)?", self.text(column).lower())
+        if not found or not (rate_hz := float(found[1].replace(",", "."))) >= LOWEST_ENVELOPE_RATE_HZ:
+            raise self.error(column, f"{self.text(column)!r} is not a rate of {LOWEST_ENVELOPE_RATE_HZ} Hz or more")
+        return rate_hz
 
     def second(self, column: str) -> float | None:
         if len(numbers := self.seconds(column)) > 1:

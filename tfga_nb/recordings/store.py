@@ -65,7 +65,7 @@ def _stamps(recording: Recording, recipe: Recipe, audio_rate_hz: int) -> Iterato
     for row in recording.rows:
         sounds = [content(file) for file in (*row.audio, row.mixture) if file]
         envelopes = None if row.envelopes is None else digest(row.envelopes)
-        own = replace(row, audio=(), mixture=None), sounds, envelopes
+        own = replace(row, audio=(), mixture=None), sounds, envelopes, *filter(None, [row.envelope_rate_hz, row.alone])
         yield digest(repr((shared, own, audio_rate_hz, tuple(STORE_FORMAT))))
 
 

@@ -21,7 +21,6 @@ from tfga_nb.signals.audio import write_audio
 from tfga_nb.signals.eeg import SLACK_SECONDS, Alignment, open_eeg, write_eeg
 from tfga_nb.signals.markers import Raw, find_markers
 from tfga_nb.signals.recipe import Recipe
-from tfga_nb.signals.sound_files import audio_seconds
 
 TABLE_FILE = "trials.csv"
 SIDES = {"a": 0, "left": 0, "l": 0, "talker_a": 0, "b": 1, "right": 1, "r": 1, "talker_b": 1}
@@ -32,11 +31,31 @@ def table_in(source: PathLike) -> Path | None:
     return next(filter(Path.is_file, [Path(source), Path(source, TABLE_FILE), Path(source, "trials.xlsx")]), None)
 
 
-def parse_row(cells: Cells) -> Row:
+def side_of(cells: Cells) -> int:
     if (side := column_name(cells.text("attended"))) not in SIDES:
         raise cells.error("attended", f"{cells.text('attended')!r} is not a, b, left or right")
-    if cells.optional("stimulus") and (cells.optional("talker_a") or cells.optional("talker_b")):
-        raise cells.error("stimulus", "give either this or talker_a and talker_b")
+    return SIDES[side]
+
+
+def speech_columns_of(cells: Cells) -> list[str]:
+    """The columns that give this row's talkers. Audio comes before envelopes, since it serves every command."""
+    if cells.optional("stimulus"):
+        if cells.optional("talker_a") or cells.optional("talker_b"):
+            raise cells.error("stimulus", "give either this or talker_a and talker_b")
+        return ["stimulus"]
+    kinds = (kind for kind in ("talker", "envelope") if cells.optional(f"{kind}_a") or cells.optional(f"{kind}_b"))
+    kind = next(kinds, "talker" if "talker_a" in cells.header or "envelope_a" not in cells.header else "envelope")
+    # An empty cell may be a slip, so a lone talker needs a table without that column, or "none" in it.
+    alone = cells.typed(f"{kind}_b").lower() == "none" or not {"talker_b", "envelope_b"} & set(cells.header)
+    return [f"{kind}_a"] if alone else [f"{kind}_a", f"{kind}_b"]
+
+
+def parse_row(cells: Cells, labelled: bool = True) -> Row:
+    columns = speech_columns_of(cells)
+    alone = columns[-1].endswith("_a")
+    side = side_of(cells) if labelled and (cells.optional("attended") or not alone) else 0
+    if alone and (side or cells.optional("switches")):
+        raise cells.error(columns[0][:-1] + "b", "attention is on a second talker, so a value is needed")
     switches = cells.seconds("switches")
     if any(later <= earlier for earlier, later in itertools.pairwise([0, *switches])):
         raise cells.error("switches", "the times must be above zero and rising")
@@ -44,14 +63,16 @@ def parse_row(cells: Cells) -> Row:
     return Row(
         listener=cells.text("listener"),
         name=cells.text("trial"),
-        audio=tuple(map(cells.file, ["stimulus"] if cells.optional("stimulus") else ["talker_a", "talker_b"])),
-        first_attended=SIDES[side],
+        audio=tuple(map(cells.file, columns)),
+        first_attended=side,
         alignment=Alignment(cells.optional("eeg_event"), cells.second("eeg_start") or 0.0, cells.second("eeg_end")),
         switches=tuple(switches),
         mixture=cells.file("mixture") if cells.optional("mixture") else None,
         story=cells.optional("story"),
         voices=(cells.text("voice_a"), cells.text("voice_b")) if voices else None,
         where=cells.where,
+        envelope_rate_hz=cells.rate_hz("envelope_rate") if columns[0] == "envelope_a" else None,
+        alone=alone,
     )
 
 
@@ -66,7 +87,7 @@ def pin_rows(raw: Raw, rows: Sequence[Row]) -> list[Row]:
             raise ValueError(f"{row.where}, column 'eeg_event': {error}") from error
         pinned.append(replace(row, alignment=alignment))
         start, end = alignment.start, alignment.end
-        spans.append((start, start + min(map(audio_seconds, row.audio)) if end is None else end, row.where))
+        spans.append((start, start + row.seconds() if end is None else end, row.where))
     for (_, stop, one), (start, _, other) in itertools.pairwise(sorted(spans)):
         if start < stop - SLACK_SECONDS:
             raise ValueError(f"{other}, column 'eeg_start': it overlaps {one} in the EEG; say where each trial begins.")
@@ -86,8 +107,12 @@ def read_table(
     listeners: Sequence[str] = (),
     trials: Sequence[str] = (),
     recipe: Recipe | None = None,
+    labelled: bool = True,
 ) -> Dataset:
-    """The trials of a `trials.csv`, or of the folder that holds it. With a `recipe`, only its channels are read."""
+    """The trials of a `trials.csv`, or of the folder that holds it. With a `recipe`, only its channels are read.
+
+    Unless `labelled`, the column `attended` is passed over.
+    """
     path = table_in(source) or (Path(source, TABLE_FILE) if Path(source).is_dir() else Path(source))
     by_file, names = defaultdict(list), set()
     for cells in read_sheet(path):
@@ -96,7 +121,7 @@ def read_table(
             raise cells.error("trial", f"{name[0]} already has a trial {name[1]}; give each its own name")
         names.add(name)
         if name[0] in (listeners or name) and name[1] in (trials or name):
-            by_file[cells.file("eeg").resolve()].append(parse_row(cells))
+            by_file[cells.file("eeg").resolve()].append(parse_row(cells, labelled))
     absent = (set(listeners) - {name[0] for name in names}) | (set(trials) - {name[1] for name in names})
     if absent or not by_file:
         raise ValueError(f"{path} has no rows{f' for {sorted(absent)}' if absent else ''}; check the table.")

@@ -50,7 +50,7 @@ class Trial:
     talkers: Array | None  # (2, samples); None where a dataset has only envelopes
     audio_rate_hz: int
     recorded_mixture: Array | None = None  # (samples,), where it is not the sum of the talkers
-    given_envelopes: Array | None = None  # (2, eeg_samples), where there is no audio
+    given_envelopes: Array | None = None  # (2, eeg_samples), where there is no audio; a lone talker has zeros below
     story: str | None = None
     voices: tuple[str, str] | None = None
     stimuli: tuple[str, ...] = ()  # digests of the talkers' sound as it was first read
@@ -77,7 +77,9 @@ class Trial:
     def audio(self) -> Array:
         """`talkers`, for uses that cannot do without them."""
         if self.talkers is None:
-            raise ValueError(f"Trial {self.name} of {self.listener} has only envelopes; extraction needs its audio.")
+            raise ValueError(
+                f"Trial {self.name} of {self.listener} has only envelopes or one talker; extraction needs audio of two."
+            )
         return self.talkers
 
     def mixture(self, during: slice = slice(None)) -> Array:

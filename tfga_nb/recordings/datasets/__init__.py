@@ -8,6 +8,8 @@ from typing import Any
 
 from tfga_nb.base.files import PathLike
 from tfga_nb.recordings.datasets.aasd import read_aasd, read_ms_aasd
+from tfga_nb.recordings.datasets.bids import read_bids
+from tfga_nb.recordings.datasets.cnd import read_cnd
 from tfga_nb.recordings.datasets.cocktail import read_cocktail
 from tfga_nb.recordings.datasets.dtu import read_dtu
 from tfga_nb.recordings.datasets.kul import read_kul
@@ -18,6 +20,8 @@ log = logging.getLogger(__name__)
 
 READERS: dict[str, Callable[..., Dataset]] = {
     "table": read_table,
+    "cnd": read_cnd,
+    "bids": read_bids,
     "kul": read_kul,
     "cocktail": read_cocktail,
     "dtu": read_dtu,
@@ -37,10 +41,11 @@ def open_dataset(
     """A dataset with its recipe. `reference` is `["average"]` or channel names; other keywords go to the reader."""
     if (reader := READERS.get(kind.lower())) is None:
         raise ValueError(f"There is no dataset {kind!r}; choose from {', '.join(READERS)}.")
-    if foreign := [name for name in options if name not in inspect.signature(reader).parameters]:
+    taken = inspect.signature(reader).parameters
+    if foreign := [name for name in options if name not in taken]:
         raise ValueError(f"--{foreign[0].replace('_', '-')} does not apply to {kind}; leave it out.")
     channels = tuple(name for name in reference if name.lower() != "average")
-    dataset = reader(source, **options, **({"reference": channels} if reader is read_table else {}))
+    dataset = reader(source, **options, **({"reference": channels} if "reference" in taken else {}))
     recipe = replace(dataset.recipe, clean=clean, notch_hz=mains_hz or dataset.recipe.notch_hz)
     recipe = replace(recipe, reference=channels) if reference else recipe
     log.info(
