@@ -1,6 +1,6 @@
 """Wall time and peak memory of the commands that users wait for, on inputs of real size. Linux only.
 
-python benchmarks/commands.py [start] [extract] [follow] [prepare] [long-file]
+python benchmarks/commands.py [start] [extract] [follow] [decode] [prepare] [long-file]
 
 Memory is the largest sum, over the command and its workers, of their proportional set sizes.
 """
@@ -18,10 +18,11 @@ import psutil
 import soundfile
 
 from tfga_nb.recordings.listener import random_listener
-from tfga_nb.recordings.speech import load_speech
+from tfga_nb.recordings.speech import excerpt, load_speech
 from tfga_nb.signals.audio import resample
-from tfga_nb.signals.eeg import as_raw
+from tfga_nb.signals.eeg import as_raw, write_eeg
 from tfga_nb.signals.electrodes import load_montage
+from tfga_nb.signals.envelope import envelope
 
 write_kul = runpy.run_path(Path(__file__).parent.parent / "nbs/recipes/miniatures.py")["write_kul"]
 RNG = np.random.default_rng(0)
@@ -83,6 +84,23 @@ def follow(folder):
         measure(f"follow {' '.join(options)}, {minutes} minutes at {rate_hz} Hz", "follow", *arguments, *options)
 
 
+def decode(folder):
+    """Raw simulated EEG of 64 channels, 50 trials of a minute for each listener."""
+    voices, rows = list(load_speech().values())[:2], []
+    pairs = [envelope(np.stack([excerpt(voice, 60 * 16_000, RNG) for voice in voices]), 16_000, 128) for _ in range(50)]
+    for trial, side in np.ndindex(50, 2):
+        np.save(folder / f"{trial}{'ab'[side]}.npy", pairs[trial][side])
+    for number in range(1, 21):
+        listener, file = random_listener(number), f"S{number}_raw.fif"
+        eegs = [listener.hear(pair, np.full(60 * 128, trial % 2), 0.11, RNG) for trial, pair in enumerate(pairs)]
+        write_eeg(folder / file, np.hstack(eegs), 128, listener.montage)
+        rows += [f"S{number},{at},{file},{60 * at},{at}a.npy,{at}b.npy,128,{'ab'[at % 2]}" for at in range(50)]
+        if number in (10, 20):
+            header = "listener,trial,eeg,eeg_start,envelope_a,envelope_b,envelope_rate,attended"
+            (folder / "trials.csv").write_text("\n".join([header, *rows]))
+            measure(f"decode, {number} listeners of 50 minutes", "decode", folder, "--out", folder / "decoded")
+
+
 def prepare(folder):
     write_kul(folder, listeners=1, seconds=390, eeg=lambda: 1e6 * background(390).T.astype(float))
     measure("prepare, one KUL listener", "prepare", "kul", folder, folder / "one")
@@ -98,7 +116,14 @@ def long_file(folder):
     measure("prepare, one trial of an hour at 1 kHz", "prepare", "table", folder, folder / "store")
 
 
-CASES = {"start": start, "extract": extract, "follow": follow, "prepare": prepare, "long-file": long_file}
+CASES = {
+    "start": start,
+    "extract": extract,
+    "follow": follow,
+    "decode": decode,
+    "prepare": prepare,
+    "long-file": long_file,
+}
 for name in sys.argv[1:] or CASES:
     with tempfile.TemporaryDirectory() as scratch:
         CASES[name](Path(scratch))

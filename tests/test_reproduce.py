@@ -146,7 +146,7 @@ def test_constructed_switches_test_every_listener_once(tfga, monkeypatch, tmp_pa
     rng = np.random.default_rng(0)
     for number in range(6):
         envelope = rng.standard_normal(32 * 64)
-        eeg = envelope[:, None] + rng.standard_normal((2, len(envelope), 3))
+        eeg = envelope[:, None] * rng.standard_normal(16) + rng.standard_normal((2, len(envelope), 16))
         np.savez(tmp_path / f"S{number}.npz", eeg=eeg, envelope=envelope, rate_hz=64)
     monkeypatch.setattr(sgad_real, "DRAWS", 1)
     monkeypatch.setattr(sgad_real, "SGADExperiment", partial(sgad.SGADExperiment, sgad_steps=1))

@@ -5,11 +5,12 @@ import torch
 from tfga_nb import follow, si_sdr
 from tfga_nb.attention.rules import HMM
 from tfga_nb.attention.steering import Steering, crossfade
+from tfga_nb.attention.watchdog import Watchdog
 from tfga_nb.signals.causal import DECODER_RATE_HZ
 from tfga_nb.training.steering import exchanged_evidence, fit_steering
 
 STREAMS, PROBABILITY = np.array([[1] * 4, [10] * 4], np.float32), np.array([0, 0.2, 0.5, 1])
-STEERING = Steering({"hmm": HMM(1.5, 0.01)}, {"hmm": 1.0}, usual_sum=0.3, sum_scale=1.2)
+STEERING = Steering({"hmm": HMM(1.5, 0.01)}, {"hmm": 1.0}, Watchdog(0.3, 0, 0.045, 0.01))
 RATES = {"audio_rate_hz": 16_000, "eeg_rate_hz": 128}
 
 

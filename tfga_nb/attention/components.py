@@ -19,7 +19,7 @@ from tfga_nb.signals.ridge import Floats, Moments
 
 LAGS = 13  # the EEG is read up to 0.375 s ahead
 SPEECH_BEFORE, SPEECH_AFTER, COSINES = 4, 8, 8  # the speech from 0.125 s back to 0.25 s ahead, in so many shapes
-PAIRS, SPEECH_PENALTY = 16, 0.05
+PAIRS = 16
 SHAPES = fft.dct(np.eye(SPEECH_BEFORE + 1 + SPEECH_AFTER), norm="ortho", axis=0)[:COSINES]
 SPEECH_COLUMNS = 1 + (len(LOUDNESS_FEATURES) - 1) * COSINES
 HOP_SAMPLES = round(HOP_SECONDS * DECODER_RATE_HZ)
@@ -45,10 +45,10 @@ class Components:
         return cls(weights[None], np.eye(1, SPEECH_COLUMNS))
 
     @classmethod
-    def of_cca(cls, moments: Moments, penalty: float) -> Self:
+    def of_cca(cls, moments: Moments, penalty: float, speech_penalty: float = 0.05, pairs: int = PAIRS) -> Self:
         """From the moments of lagged EEG and the attended talker's `speech_columns`."""
-        r, eeg, speech = cca(moments.of_targets(slice(1, None)), PAIRS, penalty, SPEECH_PENALTY)
-        return cls((eeg * r).T.reshape(PAIRS, LAGS, -1), np.pad((speech * r).T, [(0, 0), (1, 0)]))
+        r, eeg, speech = cca(moments.of_targets(slice(1, None)), pairs, penalty, speech_penalty)
+        return cls((eeg * r).T.reshape(pairs, LAGS, -1), np.pad((speech * r).T, [(0, 0), (1, 0)]))
 
 
 class Matches:

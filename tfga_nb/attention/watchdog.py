@@ -42,7 +42,7 @@ class Watchdog:
         return moves + np.diag(1 - moves.sum(axis=1))
 
     def odds(self, matches: Tensor) -> NDArray[np.float64]:
-        """`(windows, 3)`: how much likelier each state makes a window than no tracking does. A lost one says nothing."""
+        """`(windows, 3)`: how much likelier each state makes a window than no tracking does. A lost one gives 1."""
         usual = np.array([[self.attended, self.ignored, 0], [self.ignored, self.attended, 0]])
         log_odds = (matches.numpy() @ usual - np.sum(usual**2, axis=0) / 2) / self.variance
         # Halved, since each window shares half its samples with the next.

@@ -78,7 +78,7 @@ def expected_switch_duration(window_seconds: ArrayLike, accuracy: ArrayLike) -> 
         starts, against = np.arange(1, goal), (1 - right) / right
         steps = (goal - starts) / (2 * right - 1) + right * (against**goal - against**starts) / (2 * right - 1) ** 2
         durations.append(np.average(steps, weights=against**starts))
-    return np.multiply(window_seconds, durations)
+    return np.asarray(window_seconds, float) * durations
 
 
 def minimal_switch_duration(curve: pd.DataFrame) -> float:

@@ -1,31 +1,28 @@
 """`decode`: how well attention can be read from each listener's EEG, and from the group's."""
 
-import logging
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm.auto import tqdm
 
+from tfga_nb.base.workers import for_each_listener
 from tfga_nb.evaluation.accuracy import minimal_switch_duration
 from tfga_nb.evaluation.decoding_result import Decoding
 from tfga_nb.evaluation.diagnosis import OFFSETS_SECONDS, diagnose, swapped_labels
 from tfga_nb.evaluation.held_out import CrossValidation, Pool, block_samples, cut_folds, pool_of
 from tfga_nb.evaluation.intervals import mean_interval
 from tfga_nb.evaluation.responses import DELAYS_SECONDS, response_functions
-from tfga_nb.evaluation.study import Listener, Source, open_study
+from tfga_nb.evaluation.study import Source, Study, open_study
 from tfga_nb.signals.correlation import pearson
 
-log = logging.getLogger(__name__)
 
-
-def decode_listener(person: Listener, everyone: Pool | None, block: int) -> dict[str, pd.DataFrame]:
+def decode_listener(study: Study, everyone: Pool | None, index: int) -> dict[str, pd.DataFrame]:
     """This listener's rows of each table. `everyone` includes them."""
+    person, block = study[index], block_samples(study)
     folds = cut_folds(person.trials, block)
     fitted = CrossValidation(folds, everyone and everyone.plus(Pool.of(folds), -1)).run()
-    (diagnosis, luck), verdict = diagnose(person.trials, fitted), ""
-    if complaint := swapped_labels(person.trials, fitted, diagnosis, block):
-        log.warning("%s: %s", person.name, verdict := complaint)
+    diagnosis, luck = diagnose(person.trials, fitted)
     curve = pd.DataFrame(diagnosis.by_window)
     summary = {
         "minutes": person.seconds / 60,
@@ -36,15 +33,15 @@ def decode_listener(person: Listener, everyone: Pool | None, block: int) -> dict
         "offset_seconds": diagnosis.offset_seconds or 0.0,
         "tracks": diagnosis.tracks,
         "decoder": fitted.method,
-        "verdict": verdict or diagnosis.verdict(),
+        "verdict": swapped_labels(person.trials, fitted, diagnosis, block) or diagnosis.verdict(),
     }
     axes = {"talker": ["attended", "ignored"], "delay_seconds": DELAYS_SECONDS, "channel": person.recipe.montage.names}
-    index = pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
+    cells = pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
     tables = {
         "listeners": pd.DataFrame([summary]),
         "accuracy": curve,
         "luck": luck.accuracies.reset_index(names="turn").melt("turn", var_name="window_seconds"),
-        "responses": pd.DataFrame({"weight": response_functions(person.trials).ravel()}, index).reset_index(),
+        "responses": pd.DataFrame({"weight": response_functions(person.trials).ravel()}, cells).reset_index(),
         "offsets": pd.DataFrame({"offset_seconds": OFFSETS_SECONDS, "above_luck": diagnosis.above_luck()}),
     }
     return {name: table.assign(listener=person.name)[["listener", *table]] for name, table in tables.items()}
@@ -74,8 +71,7 @@ def decode(data: Source, listener: str | None = None, *, pool: Source | bool = T
     """
     with open_study(data, listener, pool, clean, everyone=listener is None) as (study, count):
         everyone = pool_of(study, range(len(study))) if pool is not False and len(study) > 1 else None
-        numbers = tqdm(range(count), "Decoding", unit="listener", delay=2, leave=False)
-        parts = [decode_listener(study[number], everyone, block_samples(study)) for number in numbers]
+        parts = list(for_each_listener(partial(decode_listener, study, everyone), range(count), "Decoding"))
     tables = {name: pd.concat([part[name] for part in parts], ignore_index=True) for name in parts[0]}
     group = group_accuracy(tables["accuracy"], tables.pop("luck"))
     simulated = any(person.simulated for person in study.outlines[:count])

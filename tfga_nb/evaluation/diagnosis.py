@@ -137,6 +137,8 @@ def diagnose(trials: Sequence[Heard], fitted: Fitted, labelled: bool = True) -> 
 
 def swapped_labels(trials: Sequence[Heard], fitted: Fitted, diagnosis: Diagnosis, block: int) -> str | None:
     """A warning, if the labels look swapped. The ignored talker is tracked too, so such a decoder looks sound."""
+    if all(trial.alone for trial in trials):
+        return None
     other = tracking_by_offset([trial.eeg for trial in trials], [trial.envelopes[1] for trial in trials])[REACH]
     signals = fitted.signals
     # Where most are swapped, the decoder has learnt the wrong response, and only that of the other talker can judge.
@@ -146,7 +148,7 @@ def swapped_labels(trials: Sequence[Heard], fitted: Fitted, diagnosis: Diagnosis
     names = [trial.name for trial, lead in zip(trials, leads, strict=True) if lead < (0 if mostly else -1.5)]
     # Both bars allow for a listener who favours neither talker; one who attends as told stays far from them.
     some = leads.min() < -3 or np.sum(leads[leads < 0] ** 2) > stats.chi2.isf(0.02, len(leads) / 2 + 1)
-    if all(trial.alone for trial in trials) or not (names and (mostly or (some and diagnosis.tracks))):
+    if not (names and (mostly or (some and diagnosis.tracks))):
         return None
     return (
         f"The labels look swapped: the EEG follows the talker marked as ignored in {len(names)} of {len(leads)} "

@@ -4,16 +4,16 @@ A fold is the same stretch of time in every trial of every listener, so a passag
 heard too, is never on both sides. The penalty, and how much to borrow from the pool, are chosen within the other folds.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm.auto import tqdm
 
 from tfga_nb.attention.components import LAGS, PAIRS, SPEECH_COLUMNS, Components, Matches, speech_columns
+from tfga_nb.base.workers import for_each_listener
 from tfga_nb.evaluation.study import Heard, Study
 from tfga_nb.signals.causal import DECODER_RATE_HZ
 from tfga_nb.signals.ridge import (
@@ -95,6 +95,20 @@ def cut_folds(trials: Sequence[Heard], block: int) -> list[Fold]:
     return [Fold(own, len(trials[0].eeg)) for own in pieces]
 
 
+def held_out_signals(folds: Sequence[Fold], decoder_for: Callable[[int], Components]) -> NDArray[np.float32]:
+    """`(3, pairs, samples)` in order of time, each fold by its own decoder."""
+    signals = np.zeros((3, PAIRS, sum(len(fold.places) for fold in folds)), np.float32)
+    for number, fold in enumerate(folds):
+        if len(fold.places):
+            outputs = fold.signals(decoder_for(number))
+            # One size for the EEG and one for both talkers, since a window may span folds that chose differently.
+            sizes = np.sqrt(np.mean(outputs**2, axis=2).sum(axis=1)) + 1e-30
+            signals[:, : outputs.shape[1], fold.places] = (
+                outputs / np.r_[sizes[0], [sizes[1:].mean()] * 2][:, None, None]
+            )
+    return signals
+
+
 @dataclass(frozen=True)
 class Pool:
     """The summed moments of some listeners, and their number of samples, in each fold."""
@@ -110,19 +124,19 @@ class Pool:
         moments = [one + sign * two for one, two in zip(self.moments, other.moments, strict=True)]
         return Pool(moments, self.samples + sign * other.samples)
 
-    def mean_without(self, folds: frozenset[int]) -> Moments:
+    def mean_without(self, folds: Sequence[int]) -> Moments:
         """The moments of one sample, on average, outside `folds`."""
         kept = [fold for fold in range(TIME_FOLDS) if fold not in folds]
         total = sum((self.moments[fold] for fold in kept[1:]), self.moments[kept[0]])
         return 1 / max(int(self.samples[kept].sum()), 1) * total
 
 
+def moments_of(study: Study, index: int) -> Pool:
+    return Pool.of(cut_folds(study[index].trials, block_samples(study)))
+
+
 def pool_of(study: Study, members: range) -> Pool | None:
-    pool = None
-    for index in tqdm(members, "Pooling", unit="listener", delay=2, leave=False):
-        own = Pool.of(cut_folds(study[index].trials, block_samples(study)))
-        pool = pool.plus(own) if pool else own
-    return pool
+    return reduce(Pool.plus, for_each_listener(partial(moments_of, study), members, "Pooling")) if members else None
 
 
 def clearest(matches: Mapping[Method, NDArray[Any]]) -> Method:
@@ -162,16 +176,17 @@ class CrossValidation:
             raise ValueError("The labelled EEG lies in too small a part of the trials' time to be cross-validated.")
         self.known: dict[frozenset[int], tuple[NDArray[Any], dict[Method, Components]]] = {}
 
+    def moments_without(self, method: Method, *folds: int) -> Moments:
+        own = self.own.mean_without(folds)
+        share = method.pool_share(np.delete(self.own.samples, list(folds)).sum() / DECODER_RATE_HZ)
+        return pooled(own, self.pool.mean_without(folds), share) if share and self.pool else own
+
     def _without(self, *folds: int) -> tuple[NDArray[Any], dict[Method, Components]]:
         """The ridge's weights for each penalty, and every other method's decoder."""
         if (left_out := frozenset(folds)) not in self.known:
-            own, decoders = self.own.mean_without(left_out), {}
-            others = self.pool.mean_without(left_out) if self.pool else own
-            seconds = np.delete(self.own.samples, list(folds)).sum() / DECODER_RATE_HZ
-            for method in (method for method in self.methods if method != RIDGE):
-                mixed = pooled(own, others, share) if (share := method.pool_share(seconds)) else own
-                decoders[method] = Components.of_cca(mixed, method.penalty)
-            self.known[left_out] = ridge_path(own.of_targets(0)), decoders
+            others = [method for method in self.methods if method != RIDGE]
+            decoders = {one: Components.of_cca(self.moments_without(one, *folds), one.penalty) for one in others}
+            self.known[left_out] = ridge_path(self.own.mean_without(folds).of_targets(0)), decoders
         return self.known[left_out]
 
     def fit_without(self, *unseen: int) -> tuple[Method, Components, Components]:
@@ -180,7 +195,7 @@ class CrossValidation:
         by_penalty = np.mean(
             [correlation_from(fold.moments.of_targets(0), path) for fold, (path, _) in inner.items()], 0
         )
-        own = self.own.mean_without(frozenset(unseen)).of_targets(0)
+        own = self.own.mean_without(unseen).of_targets(0)
         weights = solve_ridge(own.xx, own.xy, best_penalty(by_penalty))
         ridge = Components.of_ridge(weights.reshape(LAGS, -1))
 
@@ -195,19 +210,12 @@ class CrossValidation:
         return method, self._without(*unseen)[1].get(method, ridge), ridge
 
     def run(self) -> Fitted:
-        samples = int(self.own.samples.sum())
-        signals, ridge_signals = np.zeros((3, PAIRS, samples), np.float32), np.zeros((3, samples), np.float32)
-        for number in self.filled:
-            fold, (_, decoder, ridge) = self.folds[number], self.fit_without(number)
-            outputs = fold.signals(decoder)
-            # One size for the EEG and one for both talkers, since a window may span folds that chose differently.
-            sizes = np.sqrt(np.mean(outputs**2, axis=2).sum(axis=1)) + 1e-30
-            outputs /= np.array([sizes[0], *[sizes[1:].mean()] * 2])[:, None, None]
-            signals[:, : outputs.shape[1], fold.places] = outputs
-            ridge_signals[:, fold.places] = fold.signals(ridge)[:, 0]
+        fits = {number: self.fit_without(number) for number in self.filled}
+        signals = held_out_signals(self.folds, lambda number: fits[number][1])
+        ridge_signals = held_out_signals(self.folds, lambda number: fits[number][2])[:, 0].copy()
         method, decoder, ridge = self.fit_without()
         layout = [(fold.places, fold.lengths) for fold in self.folds]
-        share = method.pool_share(samples / DECODER_RATE_HZ)
+        share = method.pool_share(signals.shape[2] / DECODER_RATE_HZ)
         name = f"{method.name}, {100 * share:.0f} % from the pool" if share else method.name
         return Fitted(name, decoder, ridge.eeg[0], signals, ridge_signals, layout)
 

@@ -4,15 +4,16 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm.auto import tqdm
 
 from tfga_nb.base.files import PathLike
+from tfga_nb.base.workers import for_each_listener
 from tfga_nb.recordings.loading import Listeners
 from tfga_nb.recordings.placement import recipe_for
 from tfga_nb.recordings.trial import Labels, Trial, labels_at
@@ -117,6 +118,16 @@ def read_listener(given: Iterable[Trial], clean: bool, recipe: Recipe | None = N
     return listener
 
 
+def read_another(listeners: Listeners, recipe: Recipe, clean: bool, lending: bool, name: str) -> Listener | str:
+    """One who is only `lending` their data, and cannot be read, is no reason to stop: that gives a warning's text."""
+    try:
+        return read_listener(listeners.trials(name, recipe), clean, recipe)
+    except (ValueError, OSError) as error:
+        if not lending:
+            raise
+        return f"{name} is left out of the pool. {error}"
+
+
 class Study:
     """Listeners on one set of channels. Their samples wait in `folder`, so memory does not grow with their number."""
 
@@ -129,18 +140,18 @@ class Study:
         for number, trial in enumerate(listener.trials):
             arrays = {name: getattr(trial, name) for name in self.ARRAYS}
             np.savez(self.folder / f"{len(self)}_{number}.npz", **arrays)
-        self.ends.append(max(np.flatnonzero(trial.attended >= 0)[-1] + 1 for trial in listener.trials))
+        self.ends.append(max(int(np.flatnonzero(trial.attended >= 0)[-1]) + 1 for trial in listener.trials))
         empty: Any = dict.fromkeys(self.ARRAYS)
         self.outlines.append(replace(listener, trials=[replace(trial, **empty) for trial in listener.trials]))
 
-    def add_pool(self, listeners: Listeners, names: Sequence[str], clean: bool) -> None:
-        """Listeners who only lend their data. One who cannot be read is no reason to stop."""
-        recipe = self.outlines[0].recipe
-        for name in tqdm(names, "Reading the pool", unit="listener", delay=2, leave=False):
-            try:
-                self.add(read_listener(listeners.trials(name, recipe), clean, recipe))
-            except (ValueError, OSError) as error:
-                log.warning("%s is left out of the pool. %s", name, error)
+    def read(self, listeners: Listeners, names: Sequence[str], clean: bool, lending: bool) -> None:
+        """Add listeners on the channels of the first."""
+        job = partial(read_another, listeners, self.outlines[0].recipe, clean, lending)
+        for listener in for_each_listener(job, names, "Reading", here=bool(listeners.given)):
+            if isinstance(listener, str):
+                log.warning(listener)
+            else:
+                self.add(listener)
 
     def __len__(self) -> int:
         return len(self.outlines)
@@ -167,13 +178,11 @@ def open_study(
     listeners = Listeners(data)
     names = listeners.names if everyone else [listeners.the_one(listener)]
     with TemporaryDirectory(prefix="tfga-") as folder:
-        study, recipe = Study(Path(folder)), None
-        for name in tqdm(names, "Reading", unit="listener", delay=2, leave=False):
-            study.add(read_listener(listeners.trials(name, recipe, labelled), clean, recipe, labelled))
-            recipe = study.outlines[0].recipe
+        study = Study(Path(folder))
+        study.add(read_listener(listeners.trials(names[0], None, labelled), clean, None, labelled))
+        study.read(listeners, names[1:], clean, lending=False)
         if pool is not False:
-            study.add_pool(listeners, [name for name in listeners.names if name not in names], clean)
+            study.read(listeners, [name for name in listeners.names if name not in names], clean, lending=True)
         if not isinstance(pool, bool):
-            others = Listeners(pool)
-            study.add_pool(others, others.names, clean)
+            study.read(others := Listeners(pool), others.names, clean, lending=True)
         yield study, len(names)

@@ -12,8 +12,6 @@ from tfga_nb.attention.rules import OfflineHMM
 from tfga_nb.evaluation.held_out import POOLED, CrossValidation, Fitted, Pool, by_trial, cut_folds
 from tfga_nb.evaluation.study import Heard
 
-GUESSES = 2
-
 
 def relabelled(trials: Sequence[Heard], fitted: Fitted, mean_stay: float) -> list[Heard]:
     """With the labels that the held-out matches favour, given that attention stays for a while."""
@@ -33,9 +31,7 @@ def relabelled(trials: Sequence[Heard], fitted: Fitted, mean_stay: float) -> lis
     return guessed
 
 
-def fit_unlabelled(trials: Sequence[Heard], fitted: Fitted, pool: Pool, block: int, mean_stay: float) -> Fitted:
+def guess_labels(trials: Sequence[Heard], fitted: Fitted, pool: Pool, block: int, mean_stay: float) -> list[Heard]:
     """From what the pool's decoder made of the trials. Each guess is by a decoder that was fitted to other folds."""
-    for _ in range(GUESSES):
-        trials = relabelled(trials, fitted, mean_stay)
-        fitted = CrossValidation(cut_folds(trials, block), pool, POOLED).run()
-    return fitted
+    first = relabelled(trials, fitted, mean_stay)
+    return relabelled(first, CrossValidation(cut_folds(first, block), pool, POOLED).run(), mean_stay)

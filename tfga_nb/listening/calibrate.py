@@ -8,9 +8,9 @@ from tqdm.auto import tqdm
 from tfga_nb.attention.watchdog import Watchdog
 from tfga_nb.base.hardware import leave_cores_to_torch
 from tfga_nb.evaluation.diagnosis import diagnose, swapped_labels
-from tfga_nb.evaluation.held_out import POOL_ALONE, RIDGE, CrossValidation, block_samples, cut_folds, pool_of
+from tfga_nb.evaluation.held_out import POOL_ALONE, POOLED, RIDGE, CrossValidation, block_samples, cut_folds, pool_of
 from tfga_nb.evaluation.study import Listener, Source, open_study
-from tfga_nb.evaluation.unlabelled import fit_unlabelled
+from tfga_nb.evaluation.unlabelled import guess_labels
 from tfga_nb.listening.calibration import Calibration
 
 LONGEST_STAY_SECONDS = 60
@@ -55,7 +55,8 @@ def calibrate(
         bar.update()
         diagnosis, _ = diagnose(person.trials, fitted, labelled=not unlabelled)
         if unlabelled and others:
-            fitted = fit_unlabelled(person.trials, fitted, others, block, stay)
+            guessed = guess_labels(person.trials, fitted, others, block, stay)
+            fitted = CrossValidation(cut_folds(guessed, block), others, POOLED).run()
         elif complaint := swapped_labels(person.trials, fitted, diagnosis, block):
             raise ValueError(complaint)
         bar.update()

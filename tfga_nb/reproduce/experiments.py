@@ -9,7 +9,7 @@ import pandas as pd
 
 from tfga_nb.base.files import PathLike, atomic_path
 from tfga_nb.base.tables import write_csv
-from tfga_nb.reproduce import audit, follow, layers, table1, table2, violin
+from tfga_nb.reproduce import audit, decoder, follow, layers, table1, table2, violin
 from tfga_nb.reproduce.comparison import ModelComparison
 from tfga_nb.reproduce.sgad import FULL_EXPERIMENT, SGADExperiment, reproduce_sgad
 from tfga_nb.reproduce.sgad_real import reproduce_real
@@ -22,6 +22,7 @@ OPTIONS = {
     "follow": ("speech", "listeners", "seed"),
     "sgad": ("data", "speech", "features", "decoders", "epochs", "folds", "seed"),
     "sgad-real": ("data", "seed"),
+    "decoder": ("data", "seed"),
 }
 
 
@@ -48,7 +49,10 @@ def run(name: str, out: PathLike, **options: Any) -> pd.DataFrame:
     if name == "sgad":
         summary = reproduce_sgad(out, data, speech, replace(FULL_EXPERIMENT if data else SGADExperiment(), **options))
     elif data is None:
-        raise ValueError("sgad-real needs the DTU excerpt as --data; data/README.md describes it.")
+        raise ValueError(f"{name} needs the DTU excerpt as --data; data/README.md describes it.")
+    elif name == "decoder":
+        write_csv(Path(out, "decoder.csv"), rows := decoder.compare_decoders(data, **options), digits=4)
+        return decoder.summary(rows)
     else:
         summary = reproduce_real(out, data, **options)
     scores = ["accuracy", "sw_f1", "sdl_seconds", "miss_rate"]

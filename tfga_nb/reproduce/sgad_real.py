@@ -5,28 +5,25 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 from tqdm.auto import tqdm
 
-from tfga_nb.attention.linear_decoder import LinearDecoder, window_correlations
-from tfga_nb.attention.margins import Evidence, stamps
-from tfga_nb.attention.steering import RULES
+from tfga_nb.attention.components import HOP_SAMPLES, Matches
+from tfga_nb.attention.linear_decoder import LinearDecoder
+from tfga_nb.attention.margins import HOP_SECONDS, Evidence, stamps
+from tfga_nb.attention.steering import RULES, Steering
 from tfga_nb.base.files import PathLike
 from tfga_nb.base.tables import write_csv
+from tfga_nb.evaluation.held_out import CrossValidation, cut_folds
+from tfga_nb.reproduce.dtu_excerpt import block_of, excerpt_files, load_listener, with_pools
 from tfga_nb.reproduce.sgad import SGADExperiment, save_comparison, score_rules
 from tfga_nb.signals.audio import Array
-from tfga_nb.signals.causal import DECODER_RATE_HZ, CausalFilter
+from tfga_nb.signals.causal import DECODER_RATE_HZ
 from tfga_nb.signals.correlation import pearson
 from tfga_nb.signals.recipe import band_pass
 from tfga_nb.training.steering import exchanged, exchanged_evidence, fit_steering
 
 DRAWS = 10
-
-
-def load_listener(path: Path) -> tuple[Array, Array, int]:
-    """`(trials, channels, samples)` of EEG and the `(samples,)` envelope as stored, and their rate."""
-    with np.load(path) as stored:
-        eeg, envelope, rate_hz = stored["eeg"].transpose(0, 2, 1), stored["envelope"], int(stored["rate_hz"])
-    return eeg.astype(np.float32), envelope.astype(np.float32), rate_hz
 
 
 def out_of_fold(eeg: Array, envelope: Array) -> Array:
@@ -49,31 +46,45 @@ def construct(
     return exchanged_evidence(sequences, mean_stay, rng, window_seconds)
 
 
+def seconds_trusting_the_dead(steering: Steering, signals: Array, rule: str, death: int) -> float:
+    """From the window `death` on, the EEG runs backwards. How long it stays trusted; at most, until the end."""
+    dead, first = signals.copy(), death * HOP_SAMPLES
+    dead[0, :, first:] = signals[0, :, first:][:, ::-1]
+    trust = steering(torch.tensor(Matches(dead)()).float(), rule)[1][death:]
+    return HOP_SECONDS * float(np.argmax(np.append(trust < 0.5, True)))
+
+
 def steered_scores(files: Sequence[Path], rng: np.random.Generator) -> pd.DataFrame:
-    """A row for each listener, sequence and rule: the share of time on the right stream, with a switch a minute."""
+    """A row for each listener, sequence and rule, with a switch a minute and the decoder that `calibrate` fits.
+
+    `accuracy` is the share of time on the right stream. The rules are fitted on the other half of the passage.
+    """
     rows = []
-    for file in tqdm(files, "Steering", unit="listener"):
-        eeg, envelope, rate_hz = load_listener(file)
-        eeg = np.stack([CausalFilter(len(trial), rate_hz).push(trial, mark_gaps=False) for trial in eeg])
-        signals = out_of_fold(eeg, CausalFilter(1, rate_hz).push(envelope[None], mark_gaps=False)[0])
-        early, late = (np.tile(np.arange(eeg.shape[2]) * 2 // eeg.shape[2], len(eeg)) == half for half in (0, 1))
-        fitted = [fit_steering(with_shifted_copy(signals, rng)[:, half], 60) for half in (early, late)]
+    for name, trials, pool in tqdm(with_pools(files), "Steering", len(files), unit="listener"):
+        signals = CrossValidation(cut_folds(trials, block_of(trials)), pool).run().signals
+        halves = [np.flatnonzero(trial.attended >= 0) * 2 // len(trial.attended) for trial in trials]
+        late = np.concatenate(halves) == 1
+        fitted = [fit_steering(signals[..., half], 60) for half in (~late, late)]
         for draw in range(DRAWS):
-            streams, attended = exchanged(with_shifted_copy(signals, rng), 60, rng)
-            correlations = window_correlations(np.vstack([signals[0], streams]), DECODER_RATE_HZ)
+            streams, attended = exchanged(signals, 60, rng)
+            heard = np.concatenate([signals[:1], streams])
+            correlations = torch.tensor(Matches(heard)()).float()
             ends = np.round(stamps(len(correlations)) * DECODER_RATE_HZ).astype(int) - 1
+            death = round(len(correlations) * rng.uniform(0.2, 0.5))
             for rule in RULES:
-                by_early, by_late = (steering(correlations, rule)[0].numpy() for steering in fitted)
-                right = np.sign(np.where(late[ends], by_early, by_late) - 0.5) == 2 * attended[ends] - 1
-                rows.append({"listener": file.stem, "trial": draw, "model": rule, "accuracy": right.mean()})
+                probability, trust = np.where(late[ends], *(np.array(one(correlations, rule)) for one in fitted))
+                right = np.sign(probability - 0.5) == 2 * attended[ends] - 1
+                rows.append(
+                    {"listener": name, "trial": draw, "model": rule, "accuracy": right.mean()}
+                    | {"distrusted": np.mean(trust < 0.5)}
+                    | {"dead_trusted_seconds": seconds_trusting_the_dead(fitted[draw % 2], heard, rule, death)}
+                )
     return pd.DataFrame(rows).assign(data="real EEG, constructed switches every 60 s")
 
 
 def reproduce_real(out: PathLike, data: PathLike, seed: int = 0) -> pd.DataFrame:
     """Compare the rules on a folder of `S<n>.npz` files, write `sgad_real*.csv`, and return the summary."""
-    if len(files := sorted(Path(data).glob("S*.npz"))) < 6:
-        raise ValueError(f"{data} has {len(files)} files S<n>.npz and needs six or more; see data/README.md.")
-    listeners = {}
+    files, listeners = excerpt_files(data), {}
     for file in tqdm(files, "Fitting decoders", unit="listener"):
         *signals, rate_hz = load_listener(file)
         step = rate_hz // DECODER_RATE_HZ

@@ -36,7 +36,8 @@ class CausalFilter:
             return np.empty((len(block), 0))
         first, steps = self.taken, self._steps(block)
         self.taken += block.shape[1]
-        levels = self.level + steps.cumsum(axis=1)  # starts at zero, so an amplifier's offset is no step
+        levels = steps.cumsum(axis=1)
+        levels += self.level  # starts at zero, so an amplifier's offset is no step
         filtered, self.memory = signal.sosfilt(self.sections, levels, zi=self.memory)
         filtered = np.hstack([self.last_output, filtered])
         changes = np.maximum.accumulate(np.where(steps != 0, np.arange(first, self.taken), self.last_change), axis=1)
@@ -61,7 +62,7 @@ class CausalFilter:
             last_good = np.maximum.accumulate(finite * np.arange(held.shape[1]), axis=1)
             held = np.take_along_axis(held, last_good, axis=1)
         self.last_input, steps = held[:, -1:], np.diff(held)
-        return np.nan_to_num(steps, copy=False)
+        return steps if finite.all() else np.nan_to_num(steps, copy=False)
 
 
 class CausalRecipe:

@@ -54,7 +54,7 @@ def artefact_projection(eeg: Array, rate_hz: float, montage: Montage) -> tuple[N
     with warnings.catch_warnings():
         # Gaussian background has no best rotation, so it never settles. Artefacts are far from Gaussian, and do.
         warnings.filterwarnings("ignore", "FastICA did not converge")
-        ica.fit(as_raw(eeg, rate_hz, montage.names), decim=1 + eeg.shape[1] // 40_000, verbose="error")
+        ica.fit(as_raw(eeg, rate_hz, montage.names), decim=1 + eeg.shape[1] // 20_000, verbose="error")
     mixing, unmixing = ica.get_components(), ica.unmixing_matrix_ @ ica.pca_components_[:count]
     courses = (unmixing @ eeg).astype(np.float32)
     found = [index for index in range(count) if is_artefact(mixing[:, index], courses[index], rate_hz, montage)]

@@ -34,12 +34,14 @@ def lagged_moments(pieces: Sequence[tuple[Floats, Floats]], lags: int) -> Moment
 
     EEG may go on past its target, and is zero after.
     """
-    channels, targets, yy = len(pieces[0][0]), pieces[0][1].shape[1:], 0
+    channels, targets, yy = len(pieces[0][0]), pieces[0][1].shape[1:], np.float64(0)
     xx, xy, ends = np.zeros((lags, channels, lags, channels)), np.zeros((lags, channels, *targets)), []
     for eeg, given in pieces:
-        target = np.asarray(given, np.float64)
+        precision = np.result_type(eeg, given, np.float32)  # of one piece's products; their sums are always double
+        target = np.asarray(given, precision)
         yy += target.T @ target
-        padded = np.pad(eeg.T[: len(target) + lags].astype(np.float64), ((0, lags), (0, 0)))
+        padded = np.zeros((len(target) + lags, channels), precision)
+        padded[: eeg.shape[1]] = eeg.T[: len(padded)]
         for lag in range(lags):
             xx[0, :, lag] += padded[: len(target)].T @ padded[lag : lag + len(target)]
             xy[lag] += padded[lag : lag + len(target)].T @ target
