@@ -103,9 +103,8 @@ def held_out_signals(folds: Sequence[Fold], decoder_for: Callable[[int], Compone
             outputs = fold.signals(decoder_for(number))
             # One size for the EEG and one for both talkers, since a window may span folds that chose differently.
             sizes = np.sqrt(np.mean(outputs**2, axis=2).sum(axis=1)) + 1e-30
-            signals[:, : outputs.shape[1], fold.places] = (
-                outputs / np.r_[sizes[0], [sizes[1:].mean()] * 2][:, None, None]
-            )
+            sizes[1:] = sizes[1:].mean()
+            signals[:, : outputs.shape[1], fold.places] = outputs / sizes[:, None, None]
     return signals
 
 
