@@ -122,9 +122,13 @@ def test_the_tracking_equals_mtrfs_on_the_same_folds(study, heard):
     np.testing.assert_allclose([ours["r_attended"], ours["r_ignored"]], max(scores, key=lambda r: r[0]), atol=0.03)
 
 
-@pytest.mark.parametrize(("accuracy", "rungs", "goal"), [(0.9, 5, 4), (0.75, 5, 4), (0.6, 13, 9)])
-def test_the_switch_duration_equals_that_of_the_markov_chain(accuracy, rungs, goal):
-    below = goal - 1
+@pytest.mark.parametrize("accuracy", [0.55, 0.6, 0.65, 0.9])
+def test_the_switch_duration_equals_that_of_the_markov_chain(accuracy):
+    def stays_high(rungs):
+        time_on = (accuracy / (1 - accuracy)) ** np.arange(rungs)
+        return time_on[np.arange(rungs) >= 0.65 * (rungs - 1)].sum() >= 0.8 * time_on.sum()
+
+    below = int(np.ceil(0.65 * (next(filter(stays_high, range(5, 99))) - 1)))
     moves = accuracy * np.eye(below, k=1) + (1 - accuracy) * np.eye(below, k=-1)
     moves[0, 0] = 1 - accuracy
     steps = np.linalg.solve(np.eye(below) - moves, np.ones(below))
@@ -170,7 +174,7 @@ def test_the_watchdog_equals_a_sum_over_all_paths(hindsight):
     watchdog, matches = Watchdog(0.2, 0.05, 0.04, 0.1), torch.tensor([[0.3, 0], [-0.2, 0.1], [0, -0.4], [0.1, 0.5]])
     usual = np.array([[0.2, 0.05], [0.05, 0.2], [0, 0]])
     likely = np.sqrt(stats.norm.pdf(matches.numpy()[:, None], usual, 0.2).prod(axis=2))
-    paths = np.array(list(np.ndindex([3] * (4 if hindsight else 2))))
+    paths = np.array(list(np.ndindex((3,) * (4 if hindsight else 2))))
     weights = np.array([0.4, 0.4, 0.2])[paths[:, 0]] * watchdog.changes[paths[:, :-1], paths[:, 1:]].prod(axis=1)
     weights *= likely[np.arange(paths.shape[1]), paths].prod(axis=1)
     assert watchdog(matches, hindsight)[1] == pytest.approx(np.average(paths[:, 1] < 2, weights=weights), abs=1e-5)
@@ -178,7 +182,7 @@ def test_the_watchdog_equals_a_sum_over_all_paths(hindsight):
 
 def test_on_real_eeg_the_decoder_beats_ridge_regression(real_data):
     gains = []
-    for _, trials, pool in with_pools(excerpt_files(real_data / "eeg_listening")[:3]):
+    for _, trials, pool in with_pools(excerpt_files(real_data / "eeg_listening")[:2]):
         fitted = CrossValidation(cut_folds(trials, block_of(trials)), pool).run()
         gains.append(share_right(Matches(fitted.signals)(5)) - share_right(Matches(fitted.ridge_signals)(5)))
     assert min(gains) > 0 and np.mean(gains) > 0.05

@@ -72,7 +72,7 @@ class Decoding:
         }
         table = pd.concat(rows)
         text = {title: table[name].map(f"{{:{form}}}".format, "ignore") for name, (title, form) in columns.items()}
-        return pd.DataFrame(text).fillna("")
+        return pd.DataFrame(text, dtype=object).fillna("")
 
     def notes(self) -> list[str]:
         """What a reader should know before trusting the table."""

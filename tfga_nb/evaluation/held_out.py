@@ -1,8 +1,4 @@
-"""The one cross-validation of `decode` and `calibrate`.
-
-A fold is the same stretch of time in every trial of every listener, so a passage that is repeated, or that others
-heard too, is never on both sides. The penalty, and how much to borrow from the pool, are chosen within the other folds.
-"""
+"""The one cross-validation of `decode` and `calibrate`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +22,8 @@ from tfga_nb.signals.ridge import (
     solve_ridge,
 )
 
+# A fold is the same stretch of time in every trial of every listener, so a passage that is repeated, or that others
+# heard too, is never on both sides. The penalty, and how much to borrow, are chosen within the other folds.
 TIME_FOLDS = 5
 
 
@@ -40,7 +38,7 @@ class Method(NamedTuple):
 
 RIDGE = Method("ridge regression")
 UNPOOLED = RIDGE, Method("CCA", 0.1)
-POOLED = Method("CCA", 0.02, 200), Method("CCA", 0.02, 800)
+POOLED = Method("CCA", 0.02, 300), Method("CCA", 0.02, 1_000)
 POOL_ALONE = Method("CCA", 0.02, np.inf)
 
 

@@ -21,7 +21,7 @@ from tfga_nb.reproduce.dtu_excerpt import block_of, excerpt_files, with_pools
 from tfga_nb.signals.causal import DECODER_RATE_HZ
 
 # Penalties for the EEG and the speech, the pool's worth in seconds, and the number of pairs.
-SETTINGS_GRID = list(product((0.01, 0.1), (0.05, 0.3), (0, 200, 800), (4, 16)))
+SETTINGS_GRID = list(product((0.01, 0.1), (0.05, 0.3), (0, 300, 1_000), (4, 16)))
 
 
 def a_quarter(trials: Sequence[Heard]) -> list[Heard]:

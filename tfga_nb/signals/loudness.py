@@ -9,7 +9,7 @@ from scipy import signal
 from tfga_nb.signals.causal import CausalFilter
 
 ENVELOPE_RATE_HZ = 128
-LOUDNESS_FEATURES = ("envelope", "relative", "logarithm", "adapted", "onset")
+LOUDNESS_FEATURES = ("envelope", "relative", "logarithm", "adapted", "onset", "onset after a pause", "sharp onset")
 
 
 class RunningMean:
@@ -31,17 +31,17 @@ class Loudness:
     """
 
     def __init__(self, talkers: int = 2) -> None:
-        self.level, self.recent, self.latest = (RunningMean(seconds, talkers) for seconds in (10, 0.25, 0.05))
+        self.means = {seconds: RunningMean(seconds, talkers) for seconds in (10, 0.25, 0.05, 0.012)}
         self.filter = CausalFilter(talkers * len(LOUDNESS_FEATURES), ENVELOPE_RATE_HZ)
 
     def unfiltered(self, envelopes: NDArray[Any]) -> NDArray[np.float64]:
         positive = np.maximum(envelopes, 0)
-        relative = np.minimum(positive / (self.level.push(positive) + 1e-30), 8)  # unbounded after a long silence
-        logarithm = np.log(relative + 0.2)
-        adapted = relative / (self.recent.push(relative) + 0.3)
-        onset = np.maximum(logarithm - np.log(self.latest.push(relative) + 0.2), 0)
+        relative = np.minimum(positive / (self.means[10].push(positive) + 1e-30), 8)  # unbounded after a long silence
+        logarithm, rested = np.log(relative + 0.2), 1 / (self.means[0.25].push(relative) + 0.3)
+        onset, sharp = (np.maximum(logarithm - np.log(self.means[s].push(relative) + 0.2), 0) for s in (0.05, 0.012))
         # The factors give the features about equal size in speech, so that one penalty suits them all.
-        return np.stack([envelopes, relative, logarithm, 1.4 * adapted, 2.5 * onset], axis=1)
+        features = relative, logarithm, 1.4 * relative * rested, 2.5 * onset, 2.5 * onset * rested, 12 * sharp
+        return np.stack([envelopes, *features], axis=1)
 
     def push(self, envelopes: NDArray[Any]) -> NDArray[np.float64]:
         rows = self.unfiltered(envelopes).reshape(-1, envelopes.shape[1])
