@@ -70,9 +70,9 @@ def test_eeg_that_holds_nothing_stays_at_chance(speech):
     deaf = decode(simulate_trials(speech, 0, 2, 4, 40, montage="biosemi16", fingerprints=True), clean=False)
     assert not deaf.listeners["tracks"].any()
     assert (deaf.group["accuracy"] < deaf.group["chance"] + 0.02).all()
-    # Windows of 1 s overlap by half, so luck spreads between the binomial's for all of them and for every other one.
-    least, most = (stats.binom.ppf(0.95, count, 0.5) / count for count in (2 * 640, 320))
-    assert least < deaf.group["chance"][0] < most + 0.01
+    # The 640 windows of 1 s overlap by half, and cross-validation doubles the variance once more.
+    least, most = (stats.binom.ppf(0.95, count, 0.5) / count for count in (640, 160))
+    assert least < deaf.group["chance"][0] < most
 
 
 def test_no_decoder_sees_the_time_that_it_is_scored_on(heard):

@@ -12,6 +12,9 @@ from tfga_nb.evaluation.held_out import Fitted
 from tfga_nb.signals.causal import DECODER_RATE_HZ
 
 WINDOWS_SECONDS, PERMUTATIONS = (1, 2, 5, 10, 20, 30, 60), 100
+# Two folds that resemble each other by luck count twice, since each is scored by a decoder fitted to the other.
+# Permutations without a new fit miss that.
+WIDER_FOR_FITTING = 2**0.5
 
 
 def share_right(matches: NDArray[Any]) -> float:
@@ -40,8 +43,9 @@ class Permutations:
             matches = Matches(turned)
             accuracies.append([share_right(matches(seconds)) for seconds in windows_seconds])
             means.append(matches().mean(axis=0))
-        self.accuracies = pd.DataFrame(accuracies, columns=windows_seconds)
-        self.matches = np.array(means)  # (permutations, 2): the mean match with each talker
+        widened = 0.5 + WIDER_FOR_FITTING * (np.array(accuracies) - 0.5)
+        self.accuracies = pd.DataFrame(widened.clip(0, 1), columns=windows_seconds)
+        self.matches = WIDER_FOR_FITTING * np.array(means)  # (permutations, 2): the mean match with each talker
 
 
 def accuracy_by_window(fitted: Fitted) -> tuple[pd.DataFrame, Permutations]:

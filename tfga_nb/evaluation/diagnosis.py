@@ -71,8 +71,7 @@ class Diagnosis:
 
     @property
     def tracks(self) -> bool:
-        # 4 for the decoder, whose permutations leave out the luck of fitting it.
-        return self.tracking > 3 * self.chance_spread or self.lead_over_luck > 4
+        return self.tracking > 3 * self.chance_spread or self.lead_over_luck > 3
 
     @property
     def offset_seconds(self) -> float | None:

@@ -3,6 +3,7 @@
 Tracing one example, it needs models with no `if` on a length, no complex numbers and no state outside their ports.
 """
 
+import logging
 import os
 from collections.abc import Mapping
 from copy import deepcopy
@@ -28,6 +29,8 @@ from tfga_nb.extraction.tfga_net import TFGANet
 from tfga_nb.listening.calibration import Calibration
 from tfga_nb.signals.causal import BAND_HZ, DECODER_RATE_HZ, ORDERS
 from tfga_nb.signals.recipe import Recipe
+
+log = logging.getLogger(__name__)
 
 EXAMPLE_SIZES = [(2, 4.5), (1, 0.7), (3, 1.9)]  # batch and seconds
 
@@ -61,7 +64,7 @@ def export_linear(weights: NDArray[Any], path: PathLike, description: str) -> fl
 
 
 def export_calibration(decoder: Calibration, path: PathLike) -> float:
-    """The graph includes the cleaning. The description holds the whole calibration, so `follow` can open the file."""
+    """The graph is the cleaning and the ridge. The description holds the whole calibration, for `follow` to open."""
     settings, arrays = decoder.to_stored()
     steps = {"reference": decoder.recipe.reference, "causal_band_hz": BAND_HZ, "butterworth_orders": ORDERS}
     about = {**describe_eeg(decoder.recipe), "eeg_rate_hz": DECODER_RATE_HZ, "preprocessing": steps}
@@ -119,6 +122,11 @@ def export(model: Exportable | PathLike, path: PathLike, sgad: bool = False, rec
     with seeded(0):
         match model:
             case Calibration() if sgad:
+                if len(model.components.eeg) > 1:
+                    log.warning(
+                        "This step was fitted to CCA's margins, and the decoder's graph is ridge regression. "
+                        "To run the two together, calibrate with --ridge."
+                    )
                 rule = model.steering.rules["sgad"]
                 assert isinstance(rule, SGAD)
                 return export_step(rule, path, {"confidence": model.steering.confidence["sgad"]})

@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 from tqdm.auto import tqdm
 
 from tfga_nb.attention.components import HOP_SAMPLES, Matches
 from tfga_nb.attention.linear_decoder import LinearDecoder
 from tfga_nb.attention.margins import HOP_SECONDS, Evidence, stamps
-from tfga_nb.attention.steering import RULES, Steering
+from tfga_nb.attention.steering import RULES
 from tfga_nb.base.files import PathLike
 from tfga_nb.base.tables import write_csv
 from tfga_nb.evaluation.held_out import CrossValidation, cut_folds
@@ -46,12 +47,11 @@ def construct(
     return exchanged_evidence(sequences, mean_stay, rng, window_seconds)
 
 
-def seconds_trusting_the_dead(steering: Steering, signals: Array, rule: str, death: int) -> float:
-    """From the window `death` on, the EEG runs backwards. How long it stays trusted; at most, until the end."""
+def dying(signals: Array, death: int) -> Tensor:
+    """The matches if the EEG runs backwards from the window `death` on."""
     dead, first = signals.copy(), death * HOP_SAMPLES
     dead[0, :, first:] = signals[0, :, first:][:, ::-1]
-    trust = steering(torch.tensor(Matches(dead)()).float(), rule)[1][death:]
-    return HOP_SECONDS * float(np.argmax(np.append(trust < 0.5, True)))
+    return torch.tensor(Matches(dead)()).float()
 
 
 def steered_scores(files: Sequence[Path], rng: np.random.Generator) -> pd.DataFrame:
@@ -71,13 +71,14 @@ def steered_scores(files: Sequence[Path], rng: np.random.Generator) -> pd.DataFr
             correlations = torch.tensor(Matches(heard)()).float()
             ends = np.round(stamps(len(correlations)) * DECODER_RATE_HZ).astype(int) - 1
             death = round(len(correlations) * rng.uniform(0.2, 0.5))
+            watched = fitted[draw % 2].watchdog(dying(heard, death), hindsight=False)[death:]
+            noticed = HOP_SECONDS * np.argmax(np.append(watched < 0.5, True))  # or else the end
             for rule in RULES:
                 probability, trust = np.where(late[ends], *(np.array(one(correlations, rule)) for one in fitted))
                 right = np.sign(probability - 0.5) == 2 * attended[ends] - 1
                 rows.append(
                     {"listener": name, "trial": draw, "model": rule, "accuracy": right.mean()}
-                    | {"distrusted": np.mean(trust < 0.5)}
-                    | {"dead_trusted_seconds": seconds_trusting_the_dead(fitted[draw % 2], heard, rule, death)}
+                    | {"distrusted": np.mean(trust < 0.5), "live_seconds_trusting_dead_eeg": noticed}
                 )
     return pd.DataFrame(rows).assign(data="real EEG, constructed switches every 60 s")
 
