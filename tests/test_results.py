@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tfga_nb.attention.steering import DEFAULT_RULE
 from tfga_nb.base.tables import read_results
-from tfga_nb.reproduce import audit, follow, layers
+from tfga_nb.reproduce import audit, decoder, follow, layers
 from tfga_nb.reproduce.summaries import spread
 
 
@@ -48,3 +48,11 @@ def test_the_manual_counts_sgads_leads_and_losses_as_measured():
 
 def test_longer_windows_of_real_eeg_are_right_more_often():
     assert read_results("sgad_real_windows").groupby("window_seconds")["accuracy"].mean().is_monotonic_increasing
+
+
+def test_the_manual_has_the_decoders_measurements_and_they_meet_its_claims():
+    right = decoder.summary(read_results("decoder"))
+    page = (Path(__file__).parent.parent / "docs" / "decoding.md").read_text(encoding="utf-8").lower()
+    assert all(f"| {' | '.join(map(str, row))} |" in page for row in right.itertuples())
+    assert right.loc["default", 5] > right.loc["a quarter of the calibration", 5] > right.loc["ridge regression", 5]
+    assert abs(right.loc["speech backwards", 5] - 50) < 3
