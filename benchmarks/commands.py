@@ -5,6 +5,7 @@ python benchmarks/commands.py [start] [extract] [follow] [decode] [prepare] [lon
 Memory is the largest sum, over the command and its workers, of their proportional set sizes.
 """
 
+import os
 import runpy
 import subprocess
 import sys
@@ -29,7 +30,7 @@ RNG = np.random.default_rng(0)
 
 
 def measure(title, *arguments):
-    started, peak = time.perf_counter(), 0
+    started, before, peak = time.perf_counter(), sum(os.times()[2:4]), 0
     command = [Path(sys.executable).with_name("tfga"), *map(str, arguments)]
     process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while process.poll() is None:
@@ -40,7 +41,8 @@ def measure(title, *arguments):
         time.sleep(0.1)
     if process.returncode:
         sys.exit(f"{title} failed: {command}")
-    print(f"{title}: {time.perf_counter() - started:.1f} s, {peak / 1e9:.2f} GB", flush=True)
+    wall, cpu = time.perf_counter() - started, sum(os.times()[2:4]) - before
+    print(f"{title}: {wall:.1f} s, {cpu:.1f} s of CPU, {peak / 1e9:.2f} GB", flush=True)
 
 
 def background(seconds):
