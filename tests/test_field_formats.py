@@ -97,7 +97,8 @@ def test_files_that_are_no_envelope(tmp_path):
     np.save(tmp_path / "gap.npy", [1, np.nan, 2])
     (tmp_path / "times.csv").write_text("time,envelope\n0.0,0.5\n0.1,0.7\n")
     messages = {"pickle.npy": "Object", "wide.npy": "one column", "gap.npy": "sample 2", "times.csv": "line 2"}
-    for name, message in messages.items():
+    (tmp_path / "hole.csv").write_text("1\n2\n\n4\n")
+    for name, message in {**messages, "hole.csv": "line 3 is empty"}.items():
         with pytest.raises(ValueError, match=message):
             read_envelope(tmp_path / name)
 

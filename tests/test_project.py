@@ -69,11 +69,11 @@ def test_the_requirements_are_what_the_package_and_its_notebooks_import():
     settings = ConfigParser()
     settings.read(ROOT / "settings.ini", encoding="utf-8")
     required = set(re.findall(r"^[\w-]+", settings["DEFAULT"]["requirements"], re.MULTILINE))
-    required = {name.replace("charset-", "charset_") for name in required}
+    required = {name.replace("-", "_") for name in required}
     cells = [cell for path in NOTEBOOKS for cell in json.loads(path.read_text("utf-8"))["cells"]]
     sources = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
     sources += [path.read_text("utf-8") for path in MODULES]
     used = {name.split(".")[0] for source in sources for name in imported(source, "tfga_nb.any")}
     used -= {*sys.stdlib_module_names, "tfga_nb", "miniatures"}
     assert used - required == {"IPython", "ipywidgets", "transformers", "pesq", "pyxdf", "defusedxml"}  # extras
-    assert required - used == {"scikit-learn", "tensorboardX"}  # for MNE, torch and Lightning
+    assert required - used == {"scikit_learn", "tensorboardX"}  # for MNE, torch and Lightning

@@ -72,7 +72,7 @@ def hear(trial: Trial, recipe: Recipe, cleaning: NDArray[Any] | None, rival_lead
 
 
 @dataclass(frozen=True, eq=False)
-class Listener:
+class Participant:
     """One person's trials, and how their EEG was recorded and prepared."""
 
     name: str
@@ -89,7 +89,9 @@ class Listener:
         return sum(int(np.sum(trial.attended >= 0)) for trial in self.trials) / DECODER_RATE_HZ
 
 
-def read_listener(given: Iterable[Trial], clean: bool, recipe: Recipe | None = None, labelled: bool = True) -> Listener:
+def read_listener(
+    given: Iterable[Trial], clean: bool, recipe: Recipe | None = None, labelled: bool = True
+) -> Participant:
     """On the channels of `recipe`, or their own. If not `labelled`, all time counts as spent on the first talker."""
     trials = [replace(trial, talkers=None, recorded_mixture=None, given_envelopes=trial.envelopes()) for trial in given]
     trials = trials if labelled else [replace(trial, attended=np.zeros_like(trial.attended)) for trial in trials]
@@ -100,7 +102,7 @@ def read_listener(given: Iterable[Trial], clean: bool, recipe: Recipe | None = N
         cleaning = fit_cleaning_to_pieces(recipe, pieces).matrix
     leads = np.linspace(0.2, 0.8, len(trials) + 2)[1:-1]  # all different, in case the trials repeat one passage
     heard = [hear(trial, recipe, cleaning, lead) for trial, lead in zip(trials, leads, strict=True)]
-    listener = Listener(
+    listener = Participant(
         name=first.listener,
         trials=[trial for trial in heard if trial.eeg.any()],
         simulated=first.simulated,
@@ -118,7 +120,7 @@ def read_listener(given: Iterable[Trial], clean: bool, recipe: Recipe | None = N
     return listener
 
 
-def read_another(listeners: Listeners, recipe: Recipe, clean: bool, lending: bool, name: str) -> Listener | str:
+def read_another(listeners: Listeners, recipe: Recipe, clean: bool, lending: bool, name: str) -> Participant | str:
     """One who is only `lending` their data, and cannot be read, is no reason to stop: that gives a warning's text."""
     try:
         return read_listener(listeners.trials(name, recipe), clean, recipe)
@@ -134,9 +136,9 @@ class Study:
     ARRAYS = ("eeg", "loudness", "attended")
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.outlines, self.ends = folder, list[Listener](), list[int]()
+        self.folder, self.outlines, self.ends = folder, list[Participant](), list[int]()
 
-    def add(self, listener: Listener) -> None:
+    def add(self, listener: Participant) -> None:
         for number, trial in enumerate(listener.trials):
             arrays = {name: getattr(trial, name) for name in self.ARRAYS}
             np.savez(self.folder / f"{len(self)}_{number}.npz", **arrays)
@@ -156,7 +158,7 @@ class Study:
     def __len__(self) -> int:
         return len(self.outlines)
 
-    def __getitem__(self, index: int) -> Listener:
+    def __getitem__(self, index: int) -> Participant:
         trials = []
         for number, trial in enumerate(self.outlines[index].trials):
             with np.load(self.folder / f"{index}_{number}.npz") as arrays:

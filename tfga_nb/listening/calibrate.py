@@ -9,14 +9,14 @@ from tfga_nb.attention.watchdog import Watchdog
 from tfga_nb.base.hardware import leave_cores_to_torch
 from tfga_nb.evaluation.diagnosis import diagnose, swapped_labels
 from tfga_nb.evaluation.held_out import POOL_ALONE, POOLED, RIDGE, CrossValidation, block_samples, cut_folds, pool_of
-from tfga_nb.evaluation.study import Listener, Source, open_study
+from tfga_nb.evaluation.study import Participant, Source, open_study
 from tfga_nb.evaluation.unlabelled import guess_labels
 from tfga_nb.listening.calibration import Calibration
 
 LONGEST_STAY_SECONDS = 60
 
 
-def usual_stay(listener: Listener) -> float:
+def usual_stay(listener: Participant) -> float:
     switches = sum(np.count_nonzero(np.diff(trial.attended[trial.attended >= 0])) for trial in listener.trials)
     return float(np.clip(listener.seconds / max(switches, 1e-9), 5, LONGEST_STAY_SECONDS))
 

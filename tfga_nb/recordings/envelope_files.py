@@ -1,6 +1,7 @@
 """A talker's envelope from a one-column `.npy`, `.csv` or `.mat` file."""
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +16,23 @@ LOWEST_ENVELOPE_RATE_HZ = 20  # the decoder reads up to 9 Hz
 
 def _from_text(path: Path) -> list[float]:
     """A title or a header may stand above the numbers. They may also be one long row."""
-    lines = [(number, line.strip(" \t,;|\0")) for number, line in enumerate(read_text(path).splitlines(), 1)]
-    filled, values = [(number, line) for number, line in lines if line], list[float]()
+    lines = unicodedata.normalize("NFKC", read_text(path)).replace("\u2212", "-").splitlines()
+    filled = [(number, text) for number, line in enumerate(lines, 1) if (text := line.strip(" \t,;|\0"))]
     if len(filled) == 1:
-        filled = [
-            (filled[0][0], cell) for cell in re.split(r"[\s;]+" if ";" in filled[0][1] else r"[\s,]+", filled[0][1])
-        ]
-    for number, line in filled:
+        number, row = filled[0]
+        filled = [(number, cell) for cell in re.split(r"[\s;]+" if ";" in row else r"[\s,]+", row)]
+    values, places = [], list[int]()
+    for number, text in filled:
         try:
-            values.append(float(line.strip('"').replace(",", ".").replace("\u2212", "-")))
+            values.append(float(text.strip('"').replace(",", ".")))
+            places.append(number)
         except ValueError:
-            if values or re.fullmatch(r"\d[-+\d.,;|\seE]*", line):
-                raise ValueError(f"line {number} is {line[:40]!r}, where one number is expected") from None
+            if values or re.fullmatch(r"(?i)\d[-+\d.e]*[,;|\s]+\d.*|n/?a|#[\w/]+[!?]|#n/a", text):
+                raise ValueError(f"line {number} is {text[:40]!r}, where one number is expected") from None
+    if not values:
+        raise ValueError("no line is one number")
+    if np.ptp(steps := np.diff(places) if len(places) > 1 else np.zeros(1)):
+        raise ValueError(f"line {places[steps.argmax()] + 1} is empty, and may be a lost sample")
     return values
 
 

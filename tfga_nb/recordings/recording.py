@@ -102,7 +102,7 @@ def read_envelopes(row: Row, eeg_rate_hz: float, wanted_hz: float) -> tuple[Arra
     stacked = np.stack([one[: min(map(len, envelopes))] for one in envelopes])
     if not (np.isfinite(stacked).all() and np.ptp(stacked, axis=1).all()):
         raise ValueError("A talker's envelope is flat or holds NaN; check the stimuli.")
-    if len(stacked) == 2 and np.corrcoef(stacked)[0, 1] > 0.99:
+    if row.envelope_rate_hz and len(stacked) == 2 and np.corrcoef(stacked)[0, 1] > 0.99:
         raise ValueError("The two talkers have the same envelope; give each talker's own, or only one.")
     return stacked, rate_hz
 
