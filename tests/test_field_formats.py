@@ -22,7 +22,6 @@ def trials(speech):
 
 
 def assert_alike(read, written, talkers=2, sides=None):
-    assert len(read := list(read)) == len(written)
     for number, (one, other) in enumerate(zip(read, written, strict=True)):
         assert one.eeg.shape == other.eeg.shape and not one.envelopes()[talkers:].any()
         assert np.all(one.attended == (other.attended if sides is None else sides[number]))
@@ -135,7 +134,7 @@ def test_cnd_whose_names_say_enough(tmp_path, trials, save, names, count, talker
 
 def test_cnd_places_unknown_channels_by_chanlocs_and_asks_which_features(tmp_path, trials):
     write_cnd(tmp_path, trials[:2], ["envelope", "envelope derivative"], labels=[f"E{at}" for at in range(16)])
-    with pytest.raises(ValueError, match="--envelopes.*2: envelope derivative"):
+    with pytest.raises(ValueError, match=r"--envelopes.*2: envelope derivative"):
         open_dataset("cnd", tmp_path)
     cap = open_dataset("cnd", tmp_path, envelopes=["1"]).recipe.montage
     np.testing.assert_allclose(cap.directions, trials[0].montage.directions, atol=0.02)
