@@ -19,6 +19,7 @@ import psutil
 import soundfile
 
 from tfga_nb.recordings.listener import random_listener
+from tfga_nb.recordings.recording import SIMULATED_MARK
 from tfga_nb.recordings.speech import excerpt, load_speech
 from tfga_nb.signals.audio import resample
 from tfga_nb.signals.eeg import as_raw, write_eeg
@@ -95,7 +96,7 @@ def decode(folder):
     for number in range(1, 21):
         listener, file = random_listener(number), f"S{number}_raw.fif"
         eegs = [listener.hear(pair, np.full(60 * 128, trial % 2), 0.11, RNG) for trial, pair in enumerate(pairs)]
-        write_eeg(folder / file, np.hstack(eegs), 128, listener.montage)
+        write_eeg(folder / file, np.hstack(eegs), 128, listener.montage, SIMULATED_MARK)
         rows += [f"S{number},{at},{file},{60 * at},{at}a.npy,{at}b.npy,128,{'ab'[at % 2]}" for at in range(50)]
         if number in (10, 20):
             header = "listener,trial,eeg,eeg_start,envelope_a,envelope_b,envelope_rate,attended"
