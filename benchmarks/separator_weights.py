@@ -24,7 +24,7 @@ from tfga_nb.recordings.speech import at_level, excerpt, load_speech
 RATE_HZ, SEED = 16_000, 11
 PLACES = [(-45, 45), (-30, 30), (-60, 60), (-20, 50), (-90, 15)]
 # Ears, condition, and the seconds and the number of recordings for each pair of talkers.
-CASES = [(1, condition, *size) for size in [(6, 8), (120, 1)] for condition in ("clean", "noise", "room")]
+CASES = [(1, condition, *size) for size in [(6, 8), (120, 1), (24, 1)] for condition in ("clean", "noise", "room")]
 CASES += [(2, condition, 40, 1) for condition in ("clean", "noise", "room", "room and noise")]
 
 
@@ -65,7 +65,7 @@ def main(data: Path, room: Path, out: Path, separator: str = "separator", only: 
                 voices = np.stack([excerpt(speech[name], seconds * RATE_HZ, rng) for name in pair])
                 channels, talkers = scene(voices, crowd, ears, condition, heads, PLACES[number % len(PLACES)], rng)
                 for way, (separate, model) in ways.items():
-                    if (way == "live" and seconds < 10) or only not in f"{way} {ears}":
+                    if (way == "live" and seconds in (6, 120)) or only not in f"{way} {ears}":
                         continue
                     streams = separate(channels, RATE_HZ, model).streams
                     best = max(si_sdr(np.array(order), talkers).mean() for order in (streams, streams[::-1]))

@@ -126,7 +126,7 @@ def test_a_decoder_file_opens_whole_or_is_refused(tmp_path, decoder, switching):
         ]
         pd.testing.assert_frame_equal(*(result.attention for result in results))
     stored = path.read_bytes()
-    for content, message in [(stored[:-9], "damaged"), (stored.replace(b'version\\": 1', b'version\\": 9'), "upgrade")]:
+    for content, message in [(stored[:-9], "damaged"), (stored.replace(b'version\\": 2', b'version\\": 9'), "upgrade")]:
         path.write_bytes(content)
         with pytest.raises(ValueError, match=message):
             load(path, Calibration)

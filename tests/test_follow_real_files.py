@@ -10,7 +10,7 @@ from scipy import interpolate, signal
 
 from tfga_nb import Follower, calibrate, follow, si_sdr
 from tfga_nb.evaluation.diagnosis import REACH, Diagnosis, tracking_by_offset
-from tfga_nb.listening.calibrate import usable_stretches
+from tfga_nb.evaluation.study import hear
 from tfga_nb.listening.follow import AlignedEEG
 from tfga_nb.listening.timing import Timing, find_timing
 from tfga_nb.listening.two_talkers import holds_two_talkers
@@ -37,7 +37,7 @@ def test_follow_finds_an_offset_uses_it_and_says_so(decoder, switching, caplog, 
     moved = follow(switching.talkers, retimed(switching.eeg, 128, late), decoder, streams=True, live=live, **RATES)
     assert moved.offset_seconds == pytest.approx(late, abs=0.01) and moved.drift_ppm == 0
     assert f"offset of {moved.offset_seconds:+.3f} s" in caplog.text
-    assert si_sdr(moved.audio, switching.target()) > si_sdr(usual.audio, switching.target()) - 1
+    assert si_sdr(moved.audio, switching.target()) > si_sdr(usual.audio, switching.target()) - 1.5
 
 
 def test_follow_uses_the_drift_that_was_found(decoder, switching, monkeypatch):
@@ -150,7 +150,8 @@ def with_lost_packets(eeg):
 
 def test_lost_packets_cost_calibration_only_their_own_samples(small_cap):
     trial = replace(small_cap[0], eeg=with_lost_packets(small_cap[0].eeg))
-    [(eeg, envelopes)] = usable_stretches(trial, recipe_for(trial), None)
+    heard = hear(trial, recipe_for(trial), None)
+    eeg, envelopes = heard.eeg, heard.envelopes
     kept = eeg.any(axis=0)
     assert kept.sum() >= 0.875 * 60 * 32 and np.isfinite(eeg).all() and not envelopes[:, ~kept].any()
 

@@ -7,6 +7,7 @@ import miniatures
 import pandas as pd
 import pytest
 import soundfile
+from cnd_layouts import write_cnd
 
 from tfga_nb import TFGANet
 from tfga_nb.base.tables import read_results
@@ -45,6 +46,7 @@ def test_the_commands_run(page, tfga, tmp_path, monkeypatch, speech, decoder, sw
     raw.annotations.append(1, 0, "11")
     raw.export("listener.bdf", verbose="error")
     write_table(simulate_trials(speech, listeners=1, trials=4, seconds=8), "study")
+    write_cnd(Path("dataCND"), list(simulate_trials(speech, 0.6, 1, 2, 20, montage="biosemi16")), ["envelope"])
     decoder.save("S1.decoder")
     if not any(command[0] == "train" for command in commands):
         TFGANet.from_preset("small", blocks=1).save_pretrained("runs/study")

@@ -71,7 +71,7 @@ def evaluate_command(
 
 @commands.command("reproduce")
 def reproduce_command(
-    name: Annotated[str, Argument(help="table1, table2, violin, layers, audit, follow, sgad or sgad-real.")],
+    name: Annotated[str, Argument(help="table1, table2, violin, layers, audit, follow, sgad, sgad-real or decoder.")],
     data: Annotated[Path | None, Option(help="Prepared trials, for the paper's scale. Default: simulated.")] = None,
     out: Path = Path("runs/results"),
     speech: Speech = None,
@@ -87,7 +87,7 @@ def reproduce_command(
     decoders: Annotated[list[str] | None, many("sgad: cnnt, fctnet or linear. Default: the first two.")] = None,
     epochs: Annotated[float | None, Option(min=0, help="sgad: of pretraining. Default: 1, or 50 with --data.")] = None,
     folds: Annotated[int | None, Option(min=1, help="sgad: of each protocol. Default: 1, or 5 with --data.")] = None,
-    seed: Annotated[int | None, Option(min=0, help="follow, sgad and sgad-real.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="follow, sgad, sgad-real and decoder.")] = None,
 ) -> None:
     """Run an experiment and write its tables and figure. Run it again to resume."""
     given = {**locals(), "device": None, "decoders": tuple(split_commas(decoders)) or None}

@@ -39,7 +39,7 @@ class Condition:
     switch_every: float = 18
     calibration_minutes: int = 8
     tracking_in_use: float | None = None  # where it differs from that in calibration
-    live: bool = False
+    live: bool = False  # on the first of each listener's recordings, since it is slow
 
 
 DIRECTIONS = -45, 45  # of the talkers, in degrees, for two ears on a round head with no echo
@@ -48,7 +48,7 @@ CONDITIONS = (
     Condition(0.2),
     Condition(0.3, live=True),
     Condition(0.6),
-    Condition(0.11, 60, 20, live=True),
+    Condition(0.11, 60, 20),
     Condition(0.11, 60, 20, tracking_in_use=0),
     Condition(0, 60, 20),
 )
@@ -121,7 +121,7 @@ def compare_ways(
                     ("", trial, streams, model, trial.mixture()),
                     ("two ears, ", binaural, placed, None, ears),
                 ]:
-                    target, live = one.target(), sound if condition.live else None
+                    target, live = one.target(), sound if condition.live and not number % 2 else None
                     for method, audio in outputs(one, pair_found, decoders[known], extractor, live):
                         gain = float(si_sdr(audio, target) - si_sdr(one.mixture(), target))
                         rows.append({"model": prefix + method, **common, "si_sdr_improvement": gain})
