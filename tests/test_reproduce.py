@@ -116,7 +116,9 @@ def test_follow_is_compared_with_extract_under_every_rule(tfga, monkeypatch, tmp
     monkeypatch.setattr(follow, "compare_ways", partial(follow.compare_ways, seconds=4, conditions=conditions))
     assert DEFAULT_RULE in tfga("reproduce", "follow", "--out", tmp_path, "--listeners", 1, "--seed", 3).out
     scores = read_results("follow", tmp_path)
-    assert scores["model"].tolist() == 2 * ["perfect choice", "extract", *RULES, "live"] and set(scores["seed"]) == {3}
+    whole, ears = ["perfect choice", "extract", *RULES], f"two ears, {DEFAULT_RULE}"
+    assert scores["model"].tolist() == [*whole, "live", ears, "two ears, live", *whole, ears]
+    assert set(scores["seed"]) == {3}
     assert scores.query("model == 'perfect choice'")["si_sdr_improvement"].min() > 2
     assert (tmp_path / "follow.png").exists()
 

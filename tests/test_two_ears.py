@@ -6,6 +6,7 @@ import torch
 from scipy import linalg, signal
 
 from tfga_nb import Follower, follow, si_sdr
+from tfga_nb.extraction.live_ears import LiveEars
 from tfga_nb.extraction.separating import separate_live, separate_whole
 from tfga_nb.recordings.head import at_the_ears, ear_responses
 from tfga_nb.signals import demixing
@@ -153,3 +154,16 @@ def test_any_function_can_separate(decoder, switching):
     assert halves.delay_seconds == 1 and halves.push(mixture[:32_000], switching.eeg[:, :256])[16_000:].any()
     with pytest.raises(ValueError, match=r"must return \(2, 960000\)"):
         follow(mixture, switching.eeg, decoder, separator=lambda audio: audio, **RATES)
+
+
+def test_a_second_talker_who_starts_late_brings_no_burst(women):
+    talkers = women[:, : 6 * RATE_HZ] * np.float32(np.arange(6 * RATE_HZ) // (3 * RATE_HZ) == [[0], [1]])
+    ears = at_the_ears(talkers, (-40, 35)).sum(axis=0)
+    assert np.abs(LiveEars(128).push(ears)).max() < 1.5 * np.abs(ears).max()
+
+
+def test_a_talker_who_is_20_db_quieter_is_still_parted_by_place(women):
+    heard = at_the_ears(women * np.float32([[1], [0.1]]), (-40, 35))
+    assert score(separate_whole(heard.sum(axis=0), RATE_HZ).streams, heard.mean(axis=1)) > 15
+    with pytest.raises(ValueError, match="channels, samples"):
+        separate_whole(heard.sum(axis=0).T, RATE_HZ)

@@ -20,7 +20,7 @@ from tfga_nb.signals.audio import LOWEST_AUDIO_HZ, Array
 type Source = StreamReader | Microphones
 
 DECISIONS = StreamForm(0, ("probability_b", "trust"))
-STALLED_SECONDS = 1.0
+STALLED_SECONDS, BEHIND_SECONDS = 1.0, 0.5
 
 
 def wait_for(sources: Sequence[Source], stop: Event, show: Callable[[str], None]) -> bool:
@@ -81,6 +81,7 @@ class Loop:
         )
         self.follower.reset()
         self.arrivals = dict.fromkeys(["audio", "EEG"], time.monotonic())
+        self.behind = False
 
     def run(
         self, sinks: Sequence[Callable[[Array], Any]], decisions: str, stop: Event, show: Callable[[str], None]
@@ -92,16 +93,16 @@ class Loop:
             audio = pending(self.audio, 0.1)
             if eeg := pending(self.eeg):
                 self.aligner.add_eeg(Chunk(eeg.samples[self.picks], eeg.times))
-                self.arrivals["EEG"] = time.monotonic()
             if audio:
                 self.aligner.add_audio(audio.times)
-                self.arrivals["audio"] = time.monotonic()
+                self.behind = len(audio.times) > BEHIND_SECONDS * self.rate_hz
                 heard = self.follower.push_channels(audio.samples, self.aligner.take()).clip(-1, 1)
                 for sink in sinks:
                     sink(heard)
                 for decision in self.follower.decisions[told:]:
                     outlet.push_sample(decision, self.aligner.now)
                 told = len(self.follower.decisions)
+            self.arrivals |= {name: time.monotonic() for name, came in (("audio", audio), ("EEG", eeg)) if came}
             show(self.status())
         gc.unfreeze()
 
@@ -113,4 +114,6 @@ class Loop:
         choice = str(stream_names(np.array(probability)))
         scale = ("-" * round(10 * probability) + "o").ljust(11, "-")
         choice = "the mixture" if choice == "mixture" else f"talker {choice}"
-        return f"{choice:11} | a {scale} b | trust {trust:4.0%} | {self.follower.way}"
+        return (
+            f"{choice:11}{' (falling behind)' * self.behind} | a {scale} b | trust {trust:4.0%} | {self.follower.way}"
+        )

@@ -90,7 +90,9 @@ class Diagnosis:
     def verdict(self) -> str:
         figures = f"r = {self.tracking:.3f}, where luck reaches {3 * self.chance_spread:.3f}"
         if self.lead_over_luck:
-            figures += f"; the decoder's match is {self.lead_over_luck:z.1f} standard deviations above luck's"
+            match = f"the decoder's match is {self.lead_over_luck:z.1f} standard deviations above luck's"
+            by_match_alone = self.tracks and self.tracking <= 3 * self.chance_spread
+            figures = f"{match}, though r is only {self.tracking:.3f}" if by_match_alone else f"{figures}; {match}"
         if (offset := self.offset_seconds) is not None:
             there, here = self.above_luck([offset, 0])
             return (

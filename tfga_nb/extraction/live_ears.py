@@ -17,6 +17,7 @@ from tfga_nb.signals.demixing import (
     causal_filters,
     channel_products,
     hand_back,
+    held_to,
     improve_demixing,
     leak,
     left_and_right,
@@ -24,13 +25,12 @@ from tfga_nb.signals.demixing import (
     times,
     weighted_products,
 )
-from tfga_nb.signals.short_lag import audio_of, lopsided_window, spectra_of, synthesis_window
+from tfga_nb.signals.short_lag import Late, audio_of, lopsided_window, spectra_of, synthesis_window
 
 ROUND_HOPS, FRAME_HOPS, FRAME_STEP_HOPS = 64, 32, 8
 FILTER_LOOK_AHEAD_HOPS = 7 / 16  # 3.5 ms
 KEPT_ROUNDS, ITERATIONS, AFRESH_FRAMES = 6, 6, 128
 KEPT_FRAMES, FADING_FRAMES = 192, 64  # 12 s are kept, and the older count less
-DEMIXING_BINS, FILTER_TAPS = DEMIXING_FRAME // 2 + 1, DEMIXING_FRAME // 2
 
 
 def look_ahead_samples(hop: int) -> int:
@@ -58,17 +58,18 @@ class LiveEars:
 
     def __init__(self, hop: int) -> None:
         self.hop, self.size = hop, fft.next_fast_len(FRAME_HOPS * hop // 2 + 2 * hop, real=True)
+        self.bins, self.late = min(DEMIXING_FRAME, FRAME_HOPS * hop) // 2 + 1, Late(look_ahead_samples(hop))
         self.audio = np.zeros((2, (ROUND_HOPS + FRAME_HOPS) * hop), np.float32)
-        self.products, self.frames = np.zeros((KEPT_FRAMES, 4, DEMIXING_BINS), np.float32), 0
-        self.demixing = left_and_right(DEMIXING_BINS)
+        self.products, self.frames = np.zeros((KEPT_FRAMES, 4, self.bins), np.float32), 0
+        self.demixing = left_and_right(self.bins)
         self.usually_apart = self.demixing[0] - self.demixing[1]
-        self.taps: Reals = np.zeros((2, 2, FILTER_TAPS), np.float32)
+        self.taps: Reals = np.zeros((2, 2, self.bins - 1), np.float32)
         unchanged = np.eye(2)[..., None] / 2 * fft.rfft(np.arange(self.size) == look_ahead_samples(hop))
         self.filters = self.earlier_filters = unchanged.astype(np.complex64)
         self.fresh, self.second_places = False, deque[float](maxlen=KEPT_ROUNDS)  # of the latest fits
         self.refit: Sliced[Spectra] | None = None
         self.windows = lopsided_window(hop, 4, torch.device("cpu")), synthesis_window(hop, 4, torch.device("cpu"))
-        self.filtered, self.tail = np.zeros((2, 3 * hop), np.float32), torch.zeros(2, 1, hop)
+        self.filtered, self.tail = np.zeros((3, 3 * hop), np.float32), torch.zeros(2, 1, hop)
         self.spectra, self.leaked = list[Spectra](), 1.0
         self.waiting, self.ready, self.hops = np.zeros((2, 0), np.float32), np.zeros((2, hop), np.float32), 0
 
@@ -86,8 +87,10 @@ class LiveEars:
     def _separate(self, block: Array) -> Array:
         hops = block.shape[1] // self.hop
         self.audio = np.hstack([self.audio[:, block.shape[1] :], block])
-        self.filtered = np.hstack([self.filtered[:, -3 * self.hop :], self._filter(hops)])
-        self.spectra.append(spectra_of(torch.from_numpy(self.filtered), self.windows[0], self.hop).numpy())
+        fresh = np.vstack([self._filter(hops), self.late(block.mean(axis=0))])
+        self.filtered = np.hstack([self.filtered[:, -3 * self.hop :], fresh])
+        spectra = spectra_of(torch.from_numpy(self.filtered), self.windows[0], self.hop).numpy()
+        self.spectra.append(held_to(spectra[:2], spectra[2]))
         cleaned = torch.from_numpy(hand_back(self.spectra[-1], self.leaked))
         streams, self.tail = audio_of(cleaned, self.windows[1], self.tail)
         if self.refit:
@@ -122,12 +125,12 @@ class LiveEars:
         window = np.hanning(frame).astype(np.float32)
         for start in range(FRAME_STEP_HOPS * self.hop, audio.shape[1] - frame + 1, FRAME_STEP_HOPS * self.hop):
             yield
-            spectra = _with_bins(fft.rfft(audio[:, None, start : start + frame] * window), DEMIXING_BINS)
+            spectra = _with_bins(fft.rfft(audio[:, None, start : start + frame] * window), self.bins)
             self.products[self.frames % KEPT_FRAMES], self.frames = channel_products(spectra)[0], self.frames + 1
         products = self.products[: self.frames]
         say: Reals = np.exp(-((self.frames - 1 - np.arange(len(products))) % KEPT_FRAMES) / FADING_FRAMES)
         if self.frames <= AFRESH_FRAMES:  # an early fit often has the talkers exchanged in part, and would hand that on
-            self.demixing = left_and_right(DEMIXING_BINS)
+            self.demixing = left_and_right(self.bins)
         for _ in range(ITERATIONS):
             yield
             self.demixing, to_talkers = yield from improve_demixing(products, self.demixing, say)
@@ -136,11 +139,11 @@ class LiveEars:
         yield
         self.second_places.append(second_place(products, usual))
         yield
-        wanted = self._in_usual_order(to_talkers, usual) * _delay(DEMIXING_BINS, FILTER_LOOK_AHEAD_HOPS)
+        wanted = self._in_usual_order(to_talkers, usual) * _delay(self.bins, FILTER_LOOK_AHEAD_HOPS)
         self.taps = yield from causal_filters(wanted, usual, self.taps, 16)
         yield
         # The same filters at the audio's own rate, with a look-ahead of whole samples.
-        spectra = _with_bins(fft.rfft(self.taps, DEMIXING_FRAME), frame // 2 + 1)
+        spectra = _with_bins(fft.rfft(self.taps, 2 * (self.bins - 1)), frame // 2 + 1)
         rounding = look_ahead_samples(self.hop) / self.hop - FILTER_LOOK_AHEAD_HOPS
         taps = fft.irfft(spectra * _delay(frame // 2 + 1, rounding), frame)[..., : frame // 2]
         yield

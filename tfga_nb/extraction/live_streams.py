@@ -60,10 +60,8 @@ class ChosenStreams:
         self.microphone, self.may_be_clean, self.hop = microphone, may_be_clean, hop_samples(microphone.rate_hz)
         self.steady_delay, self.way, self.earlier_way = microphone.delay, ONE_MICROPHONE, ONE_MICROPHONE
         self.ears: LiveEars | None = None
-        self.late_channels, self.later = (
-            Late(ears_delay(self.hop), 2),
-            Late(microphone.delay - ears_delay(self.hop), 2, 3),
-        )
+        self.late_channels = Late(ears_delay(self.hop), 2)
+        self.later = Late(microphone.delay - ears_delay(self.hop), 2, 3)
         self.taken, self.rounds, self.channel_products = 0, 0, np.zeros((3, 1))
         self.apart: list[Array] = []  # for each way, the difference of its streams in this round
         self.quick: list[Array] = []
@@ -77,12 +75,8 @@ class ChosenStreams:
     def push(self, audio: Array) -> Found:
         """From `(channels, samples)`."""
         if len(audio) == 2 and not self.ears:
-            self.ears, self.way, self.earlier_way, self.microphone.resting = (
-                LiveEars(self.hop),
-                TWO_EARS,
-                TWO_EARS,
-                True,
-            )
+            self.ears, self.microphone.resting = LiveEars(self.hop), True
+            self.way = self.earlier_way = TWO_EARS
         if not self.ears:
             return Found(*[self.microphone.push(audio[0])] * 2)
         audio, pieces, length = self._in_phase(np.broadcast_to(audio, (2, audio.shape[1]))), [], ROUND_HOPS * self.hop

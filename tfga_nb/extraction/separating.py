@@ -49,9 +49,16 @@ def live_streams(separator: AnySeparator, rate_hz: int, may_be_clean: bool = Tru
     return ChosenStreams(WindowedStreams(separator, rate_hz, QUICK_PACE if small else SLOW_PACE), may_be_clean)
 
 
+def _channels(audio: Array) -> Array:
+    audio = np.atleast_2d(np.asarray(audio, np.float32))
+    if len(audio) > max(audio.shape[1], 2):
+        raise ValueError(f"The audio has shape {audio.shape}; give (channels, samples).")
+    return audio
+
+
 def separate_whole(audio: Array, rate_hz: int, source: SeparatorSource = "separator") -> Separated:
     """With hindsight, from `(samples,)` or `(channels, samples)`. Two channels that differ are also parted by place."""
-    separator, audio = load_separator(source), np.atleast_2d(audio)
+    separator, audio = load_separator(source), _channels(audio)
     model_rate_hz, stereo = rate_of(separator), len(audio) == 2 and not np.array_equal(*audio)
     if not stereo:
         streams = separate(separator, resample(as_mono(audio), rate_hz, model_rate_hz))
@@ -69,7 +76,7 @@ def separate_whole(audio: Array, rate_hz: int, source: SeparatorSource = "separa
 
 def separate_live(audio: Array, rate_hz: int, source: SeparatorSource = "separator") -> Separated:
     """The same with no hindsight, as a `Follower` does it, and with the delay taken out."""
-    live, audio = live_streams(load_separator(source), rate_hz), np.atleast_2d(audio)
+    live, audio = live_streams(load_separator(source), rate_hz), _channels(audio)
     audio = audio if len(audio) <= 2 else as_mono(audio)[None]
     starts, ways = range(0, audio.shape[1] + live.steady_delay, rate_hz), dict[str, float]()
     streams = np.empty((2, len(starts) * rate_hz), np.float32)

@@ -85,10 +85,10 @@ def as_streams(output: Any, samples: int) -> Array:
     )
     streams = streams.squeeze()
     streams = streams.T if streams.shape == (samples, 2) else streams
-    if streams.shape != (2, samples) or not np.isfinite(streams).all():
-        raise ValueError(
-            f"The separator returned {streams.shape} for {samples} samples; it must return (2, {samples}), without NaN."
-        )
+    if streams.shape != (2, samples):
+        raise ValueError(f"The separator returned {streams.shape}; it must return (2, {samples}).")
+    if not np.isfinite(streams).all():
+        raise ValueError("The separator returned NaN or infinity.")
     return streams
 
 

@@ -41,7 +41,10 @@ class Calibration:
     method: str = "ridge regression"
 
     def __str__(self) -> str:
-        return f"Listener {self.listener}, {data_label(self.simulated)}; decoded by {self.method}.\n{self.diagnosis}"
+        unsure = self.method.endswith("without labels") and not self.diagnosis.tracks
+        advice = "\nWithout labels, the pool may simply be too small: add listeners to it, or give labels." * unsure
+        title = f"Listener {self.listener}, {data_label(self.simulated)}; decoded by {self.method}."
+        return f"{title}\n{self.diagnosis}{advice}"
 
     def to_stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Settings for JSON, and arrays."""

@@ -16,8 +16,9 @@ type Spectra = NDArray[np.complexfloating[Any, Any]]
 type Reals = NDArray[np.floating[Any]]
 
 DEMIXING_FRAME = 4_096  # samples at 16 kHz: long enough to hold most of a room's echo
+_HERTZ = fft.rfftfreq(DEMIXING_FRAME, 1 / 16_000)  # at a lower rate, only the first of them
 # The treble has most of the bins and little of the voice, and would settle on an order of its own.
-_VOICE_BAND = 1 / (1 + (np.linspace(0, 8_000, DEMIXING_FRAME // 2 + 1) / 2_000) ** 2)
+_VOICE_BAND = 1 / (1 + (_HERTZ / 2_000) ** 2)
 
 
 def channel_products(spectra: Spectra) -> Reals:
@@ -48,7 +49,7 @@ def adjugate(matrices: Spectra) -> Spectra:
 
 def left_and_right(bins: int) -> Spectra:
     """A start: each ear, less what the other heard 0.3 ms before. In the treble the head's shadow does that work."""
-    hertz = np.linspace(0, 8_000, bins)
+    hertz = _HERTZ[:bins]
     other = -np.exp(-2j * np.pi * hertz * 0.0003 - (hertz / 1_500) ** 4)
     return np.array([[np.ones(bins), other], [other, np.ones(bins)]])
 
@@ -57,7 +58,7 @@ def frame_weights(products: Reals, demixing: Spectra) -> Reals:
     """`(2, frames)`: large where an output is quiet, since those frames show what it must cancel."""
     cross = 2 * demixing[:, 0] * demixing[:, 1].conj()
     terms = np.stack([*np.abs(demixing.swapaxes(0, 1)) ** 2, cross.real, -cross.imag], axis=1)
-    terms = (terms / (terms.max() + 1e-30) * _VOICE_BAND).astype(np.float32)
+    terms = (terms / (terms.max() + 1e-30) * _VOICE_BAND[: terms.shape[-1]]).astype(np.float32)
     powers = np.stack([products.reshape(len(products), -1) @ one.ravel() for one in terms]).clip(0)
     powers /= powers.mean(axis=1, keepdims=True) + 1e-30
     return 1 / (powers + 1e-3)
@@ -126,7 +127,7 @@ def causal_filters(wanted: Spectra, products: Reals, start: Reals, rounds: int) 
     covariance = covariance.astype(np.complex64)
 
     def through(filters: Reals, matrices: Spectra, less: Any = 0) -> Reals:
-        return fft.irfft(times(fft.rfft(filters, DEMIXING_FRAME) - less, matrices))[..., : start.shape[-1]]
+        return fft.irfft(times(fft.rfft(filters, 2 * (wanted.shape[-1] - 1)) - less, matrices))[..., : start.shape[-1]]
 
     def dot(first: Reals, second: Reals) -> Reals:
         return np.sum(first * second, axis=(1, 2), keepdims=True) + np.float32(1e-30)
@@ -160,6 +161,17 @@ def second_place(products: Reals, usual: Reals) -> float:
 def overlap(spectra: Reals) -> float:
     """The share of two `(2, bins)` power spectra that lies under both: about 0.2 for two voices."""
     return float(spectra.min(axis=0).sum() / (spectra.sum() + 1e-30))
+
+
+def held_to(spectra: Spectra, mixture: Spectra) -> Spectra:
+    """Streams that add up to the `(frames, bins)` mixture, and in no frame are much louder than it.
+
+    Filters that have heard only one talker can be very large for a direction from which another then speaks.
+    """
+    apart = spectra[0] - spectra[1]
+    room = np.linalg.norm(mixture, axis=1, keepdims=True) / (np.linalg.norm(apart, axis=1, keepdims=True) + 1e-20)
+    apart = apart * np.where(room > 0.6, 1, room**2 / 0.36)
+    return np.stack([mixture + apart, mixture - apart]) / 2
 
 
 def leak(spectra: Spectra) -> float:
