@@ -35,3 +35,4 @@ for rate_hz, eeg_rate_hz in [(16_000, 125), (48_000, 1_000)]:
             f"{name} at {rate_hz} Hz ({follower.way}): lag {1e3 * lag / rate_hz:.1f} ms, {np.mean(taken) / 8:.2f} of "
             f"real time, 99 % of blocks within {np.percentile(taken, 99):.1f} ms, the worst {max(taken):.1f} ms"
         )
+gc.unfreeze()

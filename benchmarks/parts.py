@@ -5,10 +5,9 @@ import time
 import timeit
 from pathlib import Path
 
-import numpy as np
 import torch
 
-from tfga_nb import SGAD, Follower, TFGANet, calibrate, evaluate, export, extract, follow
+from tfga_nb import SGAD, TFGANet, calibrate, evaluate, export, extract, follow
 from tfga_nb.base.hardware import fastest_precision
 from tfga_nb.recordings.simulate import simulate_trials
 from tfga_nb.recordings.speech import load_speech
@@ -71,15 +70,6 @@ def extracting_and_following(folder):
             extracting = best(lambda inputs=inputs, demo=demo: extract(*inputs, demo, **RATES), 2)
             following = best(lambda inputs=inputs, one=separator: follow(*inputs, decoder, separator=one, **RATES), 2)
             print(f"{seconds} s with {Path(demo).name}: extract {extracting:.2f} s, follow {following:.2f} s")
-    for separator in ("separator", folder / "separator.onnx"):
-        live, blocks = (
-            Follower(decoder, separator=separator),
-            zip(*(np.split(x, 4_800, -1) for x in inputs), strict=True),
-        )
-        times = [best(lambda live=live, block=block: live.push(*block), 1) for block in blocks]
-        print(
-            f"live, {Path(separator).name}: {600 / sum(times):.0f} x real time; worst 125 ms block {max(times):.3f} s"
-        )
 
 
 def sgad_step():

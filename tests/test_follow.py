@@ -138,7 +138,7 @@ def test_a_decoder_file_opens_whole_or_is_refused(tmp_path, decoder, switching):
 def test_the_separator_on_unseen_real_talkers(real_speech):
     model, rng = Separator.from_pretrained(), np.random.default_rng(0)
     talkers = torch.tensor(np.stack([draw_talkers(real_speech, 64_000, rng, disguise=False) for _ in range(48)]))
-    assert separation_gains(model, talkers.sum(dim=1), talkers).mean() >= 7
+    assert separation_gains(model, talkers.sum(dim=1), talkers).mean() >= 8
     pair = np.stack([at_level(voice[:1_440_000]) for voice in list(real_speech.values())[:2]])
     pair[0, 320_000:560_000], pair[:, 800_000:960_000] = 0, 0
     assert count_swaps(separate(model, pair.sum(axis=0)), pair, 16_000) == 0

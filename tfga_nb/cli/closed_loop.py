@@ -1,5 +1,6 @@
 """The commands of the closed loop: listen and replay."""
 
+import gc
 import shutil
 import signal
 import sys
@@ -113,6 +114,8 @@ def listen_command(
             sinks.append(opened.enter_context(audio_writer(out, loop.rate_hz)))
         if seconds is not None:
             sinks.append(lambda _: stop.set() if loop.aligner.heard >= seconds * loop.rate_hz else None)
+        gc.freeze()  # a full collection of torch's objects would take many blocks' time
+        opened.callback(gc.unfreeze)
         failure = None
         try:
             loop.run(sinks, decisions_stream, stop, line)

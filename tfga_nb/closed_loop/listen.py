@@ -1,6 +1,5 @@
 """The closed loop: audio and EEG from streams, through a follower, to whatever wants the sound."""
 
-import gc
 import time
 from collections.abc import Callable, Sequence
 from queue import Empty
@@ -88,7 +87,6 @@ class Loop:
     ) -> None:
         """Until `stop` is set. Each decision goes out on the LSL stream `decisions`, stamped with its first sound."""
         outlet, told = open_outlet(decisions, "Attention", DECISIONS), 0
-        gc.freeze()  # a full collection of torch's objects would take many blocks' time
         while not stop.is_set():
             audio = pending(self.audio, 0.1)
             if eeg := pending(self.eeg):
@@ -104,7 +102,6 @@ class Loop:
                 told = len(self.follower.decisions)
             self.arrivals |= {name: time.monotonic() for name, came in (("audio", audio), ("EEG", eeg)) if came}
             show(self.status())
-        gc.unfreeze()
 
     def status(self) -> str:
         stalled = [name for name, at in self.arrivals.items() if time.monotonic() - at > STALLED_SECONDS]
@@ -114,6 +111,5 @@ class Loop:
         choice = str(stream_names(np.array(probability)))
         scale = ("-" * round(10 * probability) + "o").ljust(11, "-")
         choice = "the mixture" if choice == "mixture" else f"talker {choice}"
-        return (
-            f"{choice:11}{' (falling behind)' * self.behind} | a {scale} b | trust {trust:4.0%} | {self.follower.way}"
-        )
+        choice += " (falling behind)" * self.behind
+        return f"{choice:11} | a {scale} b | trust {trust:4.0%} | {self.follower.way}"

@@ -130,13 +130,15 @@ def compare_ways(
 
 def draw(scores: pd.DataFrame) -> Figure:
     """Improvement against tracking, with a switch about every 18 s."""
-    figure = Figure(figsize=(8, 4), layout="constrained")
+    figure = Figure(figsize=(9, 4), layout="constrained")
     axis = figure.subplots()
     styles = {"perfect choice": "k:", "extract": "ks-", DEFAULT_RULE: "C0o-", "live": "C3*"}
     styles |= {f"two ears, {DEFAULT_RULE}": "C9o-", "two ears, live": "C9*"}
     for name, rows in scores[scores["switch_every"] == 18].groupby("model", sort=False):
         levels = rows.groupby("tracking")
-        label = str(name) if name in ("extract", "perfect choice") else f"follow, {name}"
+        label = {"extract": "extract", "perfect choice": "perfect choice, one microphone"}.get(
+            str(name), f"follow, {name}"
+        )
         style = styles.get(str(name)) or f"C{list(RULES).index(str(name)) + 1}.--"
         means, marker_size = levels["si_sdr_improvement"].mean(), 11 if style.endswith("*") else 6
         axis.plot(means, style, label=label, markersize=marker_size, linewidth=2 if name in styles else 1)
