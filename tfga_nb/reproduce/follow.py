@@ -136,9 +136,8 @@ def draw(scores: pd.DataFrame) -> Figure:
     styles |= {f"two ears, {DEFAULT_RULE}": "C9o-", "two ears, live": "C9*"}
     for name, rows in scores[scores["switch_every"] == 18].groupby("model", sort=False):
         levels = rows.groupby("tracking")
-        label = {"extract": "extract", "perfect choice": "perfect choice, one microphone"}.get(
-            str(name), f"follow, {name}"
-        )
+        plain = {"extract": "extract", "perfect choice": "perfect choice, one microphone"}
+        label = plain.get(str(name), f"follow, {name}")
         style = styles.get(str(name)) or f"C{list(RULES).index(str(name)) + 1}.--"
         means, marker_size = levels["si_sdr_improvement"].mean(), 11 if style.endswith("*") else 6
         axis.plot(means, style, label=label, markersize=marker_size, linewidth=2 if name in styles else 1)

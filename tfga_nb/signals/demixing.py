@@ -1,7 +1,6 @@
 """Part two talkers by their places: independent vector analysis of two channels (Ono, 2012).
 
-For each frequency it finds two weighted sums of the channels, such that each sum is loud or quiet at all frequencies
-together, as one voice is. Spectra are `(2, frames, bins)`, and a demixing is `(2 outputs, 2 channels, bins)`.
+Spectra are `(2, frames, bins)`. A demixing, `(2 outputs, 2 channels, bins)`, makes each output swing as one voice does.
 """
 
 import sys
