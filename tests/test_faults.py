@@ -75,9 +75,10 @@ def test_ctrl_c_in_mid_write_loses_nothing(tfga, desk, monkeypatch, command):
 @posix_only
 def test_a_kill_in_mid_write_loses_nothing(desk):
     program = """
-import os, pathlib, soundfile
+import os, soundfile
 from tfga_nb.cli.main import main
-soundfile.write = lambda path, *_, **__: (pathlib.Path(path).write_bytes(b"RIFF"), os.kill(os.getpid(), 9))
+write = soundfile.SoundFile.write
+soundfile.SoundFile.write = lambda file, audio: (write(file, audio[:99]), file.flush(), os.kill(os.getpid(), 9))
 main()"""
     before = contents(desk)
     assert subprocess.run([sys.executable, "-c", program, *COMMANDS["extract"].split()]).returncode == -signal.SIGKILL

@@ -61,7 +61,7 @@ def test_the_commands_run(page, tfga, tmp_path, monkeypatch, speech, decoder, sw
     for name in ("tfga_nb.cli.closed_loop.stopped_by_signals", "tfga_nb.closed_loop.replay.Replay.open"):
         monkeypatch.setattr(name, lambda *_: sys.exit(0))
     for typed in commands:
-        command = [one for word in typed for one in (map(str, Path().glob(word)) if "*" in word else [word])]
+        command = [one for word in typed for one in list(map(str, Path().glob(word) if "*" in word else [])) or [word]]
         assert not tfga(*command, *shortened.get(command[0], [])).error, command
 
 

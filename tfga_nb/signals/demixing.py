@@ -169,7 +169,7 @@ def held_to(spectra: Spectra, mixture: Spectra) -> Spectra:
     """
     apart = spectra[0] - spectra[1]
     room = np.linalg.norm(mixture, axis=1, keepdims=True) / (np.linalg.norm(apart, axis=1, keepdims=True) + 1e-20)
-    apart = apart * np.where(room > 0.6, 1, room**2 / 0.36)
+    apart = apart * np.minimum(room / 0.6, 1) ** 2
     return np.stack([mixture + apart, mixture - apart]) / 2
 
 
