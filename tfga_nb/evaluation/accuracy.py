@@ -19,7 +19,8 @@ WIDER_FOR_FITTING = 2**0.5
 
 def share_right(matches: NDArray[Any]) -> float:
     """Of `(windows, 2)` matches with the attended and the ignored talker. A tie is half right."""
-    return float(np.mean(np.sign(matches[:, 0] - matches[:, 1]) + 1) / 2)
+    leads: Any = matches[:, 0] - matches[:, 1]
+    return float(np.mean(np.sign(leads) + 1) / 2)
 
 
 class Permutations:

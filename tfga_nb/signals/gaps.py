@@ -32,7 +32,8 @@ def carries_signal(eeg: NDArray[Any]) -> NDArray[np.bool_]:
 def usual_change(eeg: NDArray[Any], lag: int) -> NDArray[Any]:
     """How far `(..., samples)` commonly move in `lag` samples; infinite if that cannot be told."""
     stride = 1 + eeg.shape[-1] // 128
-    changes = np.sort(np.abs(eeg[..., lag::stride] - eeg[..., :-lag:stride]))
+    steps: Any = eeg[..., lag::stride] - eeg[..., :-lag:stride]  # nested in the calls, it takes mypy a minute
+    changes = np.sort(np.abs(steps))
     usual = changes[..., changes.shape[-1] * 3 // 4] if changes.size else np.zeros(eeg.shape[:-1])
     return np.where(usual > 0, usual, np.inf)
 
