@@ -151,6 +151,8 @@ def second_place(products: Reals, usual: Reals) -> float:
     covariance = as_matrices(usual, 1e-4)
     (left, cross), (_, right) = covariance
     least = (left + right).real / 2 - np.hypot((left - right).real / 2, np.abs(cross))
+    if least.sum() < 1.5e-4 * (left + right).real.sum():  # hardly more than was added: what is left is rounding
+        return 0.0
     rows = np.where(left.real > right.real, [-cross.conj(), left - least], [right - least, -cross])
     rows /= np.linalg.norm(rows, axis=0) + 1e-60
     levels = 10 * np.log10(frame_weights(products, rows[None])[0][products[:, 0, 20] > 0])
